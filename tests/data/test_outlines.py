@@ -99,6 +99,28 @@ def test_coco_runs_give_back_any_mask(seed, compressed):
     assert_reads(surveyed(), dict.fromkeys(FILES, inside))
 
 
+@pytest.mark.parametrize(
+    "box", [(0, 0, 1, 1), (63, 47, 64, 48), (0, 0, 64, 48), (5, 0, 9, 48), (0, 20, 64, 21), (0, 0, 0, 0)], ids=str
+)
+def test_a_coco_mask_keeps_its_place_at_the_edges_of_the_image(box):
+    counts = rle.encode(np.asfortranarray(painted((box, 1))))["counts"].decode()
+    photos("{}", FILES)
+    outlines = [(3, {"size": SHAPE, "counts": counts}), (7, [np.ravel(corners(SMALL)).tolist()])]
+    save("set/a.json", coco(FILES, outlines))
+    layers = sorted([(box, 1), (SMALL, 2)], key=lambda layer: -np.count_nonzero(painted(layer)))
+    assert_reads(surveyed(), dict.fromkeys(FILES, painted(*layers)))
+
+
+@pytest.mark.filterwarnings("ignore:__array__ implementation")  # pycocotools on NumPy 2
+@given(st.integers(0, 1000))
+def test_coco_polygons_cover_the_pixels_that_pycocotools_gives(seed):
+    objects = np.random.default_rng(seed).uniform(-10, 70, (3, 2, 8)).round(1).tolist()  # each in two parts
+    photos("{}", FILES)
+    save("set/a.json", coco(FILES, [(3, rings) for rings in objects]))
+    inside = np.any([rle.decode(rle.frPyObjects(rings, *SHAPE)).any(2) for rings in objects], 0)
+    assert_reads(surveyed(), dict.fromkeys(FILES, inside))
+
+
 def test_coco_ids_match_as_text_or_number_and_names_in_any_unicode_form():
     files = [f"é{file}" for file in FILES]
     photos("{}", [unicodedata.normalize("NFD", file) for file in files])
@@ -136,6 +158,9 @@ def test_coco_reports_absent_images_unlisted_images_and_boxes():
         ([[1, 2, 3, 4, 5, "x"]], 3, "not valid COCO"),
         ([[1, 2, 3, 4, 5, 1e12]], 3, "within 1,000,000"),
         ({"size": SHAPE, "counts": [5, 10**6]}, 3, "do not add up"),
+        ({"size": SHAPE, "counts": "55"}, 3, "do not add up"),
+        ({"size": SHAPE, "counts": "5oooooooooooooooooo"}, 3, "do not add up"),
+        ({"size": SHAPE, "counts": ""}, 3, "not valid COCO"),
         ({"size": [10, 10], "counts": [50, 50]}, 3, "is 10x10, but its image is 64x48"),
         ([[1, 2, 3, 4, 5, 9]], 4, "category_id 4"),
     ],

@@ -1,11 +1,12 @@
 """COCO: one JSON file of polygons and run-length masks for many images."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pffnet.data.formats.catalogue import Catalogue
 from pffnet.data.formats.paths import is_image, stem_of
@@ -16,8 +17,6 @@ from pffnet.errors import PffnetError
 from pffnet.images.decode import OpenImage
 from pffnet.images.picture import Window
 
-warnings.filterwarnings("ignore", "__array__ implementation doesn't accept a copy keyword")  # pycocotools on NumPy 2
-
 
 @dataclass(frozen=True)
 class CocoObjects:
@@ -26,30 +25,62 @@ class CocoObjects:
     objects: list[tuple[str, Any]]  # each one's class name and `segmentation`
 
     def read(self, image: OpenImage, window: Window | None) -> RawLabel:
-        from pycocotools import mask as rle
-
         where = f"The entry for {self.entry['file_name']} in {self.path}"
         with reading(where, "COCO"):
             canvas = Canvas(image, where, self.entry.get("height"), self.entry.get("width"))
-            encoded = []
+            masks = []
             for name, outline in self.objects:
-                if isinstance(outline, list):
-                    rings = outline if isinstance(outline[0], list) else [outline]
-                    if polygons := [
-                        points.ravel().tolist() for points in map(checked_points, rings) if len(points) > 2
-                    ]:
-                        encoded.append((name, rle.merge(rle.frPyObjects(polygons, *canvas.shape))))
-                elif tuple(outline["size"]) != canvas.shape:
+                if isinstance(outline, list) and not (outline := _rasterised(outline, canvas.shape)):
+                    continue
+                if tuple(outline["size"]) != canvas.shape:
                     raise size_mismatch(where, tuple(outline["size"]), image)
-                elif not isinstance(counts := outline["counts"], list):
-                    encoded.append((name, outline))
-                elif min(counts) >= 0 and sum(counts) == canvas.shape[0] * canvas.shape[1]:
-                    encoded.append((name, rle.frPyObjects(outline, *canvas.shape)))
-                else:
-                    raise ValueError("a mask's runs do not add up to its size")
-            for name, runs in sorted(encoded, key=lambda entry: -int(rle.area(entry[1]))):  # small objects on top
-                canvas.stencil(rle.decode(runs), name)
+                masks.append((name, _checked_runs(outline["counts"], canvas.shape)))
+            for name, runs in sorted(masks, key=lambda mask: -mask[1][1::2].sum()):  # small objects on top
+                left, inside = _columns(runs, canvas.shape[0])
+                canvas.stencil(inside, name, left)
         return canvas.label(window)
+
+
+def _rasterised(outline: list[Any], shape: tuple[int, int]) -> Any:
+    """One object's polygons as a run-length mask, or None if they have no area."""
+    from pycocotools import mask as rle
+
+    rings = map(checked_points, outline if isinstance(outline[0], list) else [outline])
+    polygons = [points.ravel().tolist() for points in rings if len(points) > 2]
+    return rle.merge(rle.frPyObjects(polygons, *shape)) if polygons else None
+
+
+def _checked_runs(counts: list[int] | str | bytes, shape: tuple[int, int]) -> np.ndarray:
+    """The lengths of the runs outside and inside an object in turn, column by column."""
+    runs = np.array(counts, np.int64) if isinstance(counts, list) else _unpacked(counts)
+    if not 0 <= runs.min() <= runs.max() <= runs.sum() == shape[0] * shape[1]:
+        raise ValueError("a mask's runs do not add up to its size")
+    return runs
+
+
+def _unpacked(text: str | bytes) -> np.ndarray:
+    """pycocotools unpacks only to a whole image for each object, which takes minutes for thousands of them.
+
+    A letter holds 5 bits of a signed number, the lowest first, and a bit that says whether more follow.
+    """
+    letters = np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8).astype(np.int64) - ord("0")
+    last = letters < 32
+    digits = letters % 32 - 32 * (last & (letters >= 16))
+    starts = np.flatnonzero(np.append(True, last[:-1]))
+    places = np.arange(len(letters)) - starts[last.cumsum() - last]
+    runs = np.add.reduceat(digits << 5 * places, starts)
+    for first in (1, 2):  # from the fourth on, each is the difference from the last run of its kind
+        runs[first::2] = runs[first::2].cumsum()
+    return runs
+
+
+def _columns(runs: np.ndarray, height: int) -> tuple[int, np.ndarray]:
+    """The first column that an object touches, and its mask `[height,w]` from there to the last."""
+    trimmed = runs.copy()
+    left, trimmed[0] = divmod(int(runs[0]), height)
+    if len(runs) % 2:
+        trimmed[-1] %= height
+    return left, np.repeat(np.arange(len(runs)) % 2 == 1, trimmed).reshape(-1, height).T
 
 
 def read(root: Path, files: Sequence[str]) -> Listing:

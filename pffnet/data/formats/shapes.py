@@ -97,7 +97,10 @@ class Canvas:
         self.draw.rectangle([*corners.min(0).tolist(), *corners.max(0).tolist()], fill=self.ink(name))
 
     def stencil(self, inside: np.ndarray, name: object, left: int = 0, top: int = 0) -> None:
-        self.draw.bitmap((left, top), Image.fromarray(inside > 0), fill=self.ink(name))
+        """Only the rows that `inside` marks are painted, since it may be as high as the image."""
+        ink, rows = self.ink(name), np.flatnonzero(inside.any(1)).tolist()
+        if rows:
+            self.draw.bitmap((left, top + rows[0]), Image.fromarray(inside[rows[0] : rows[-1] + 1] > 0), fill=ink)
 
     def label(self, window: Window | None) -> RawLabel:
         numbers = upright(np.asarray(self.image), self.orientation)[window.slices if window else ...]
