@@ -10,6 +10,7 @@ from pffnet.errors import PffnetError, first_line
 from pffnet.hardware import autocast
 from pffnet.inference.card import ModelCard
 from pffnet.models.network import PFFNet, pad_to_stride
+from pffnet.parallel import cores
 from pffnet.runs import Run
 
 
@@ -29,16 +30,23 @@ def padded_logits(model: nn.Module, images: torch.Tensor) -> torch.Tensor:
 class TorchRuntime:
     """The module must be on `device`, in evaluation mode."""
 
-    threads = 2  # one image is read or written while another is in the network
-
     def __init__(self, model: nn.Module, device: torch.device, precision: torch.dtype) -> None:
         self.model, self.device, self.precision = model, device, precision
+        # Images are read and written while another is in the network. A GPU keeps up with many cores.
+        self.threads = 2 if device.type == "cpu" else min(max(cores(), 2), 8)
         self._turn = threading.Lock()
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         with self._turn, torch.no_grad(), autocast(self.device, self.precision):
-            batch = torch.from_numpy(np.require(images, requirements="W")).to(self.device)
-            return padded_logits(self.model, batch).cpu().float().contiguous().numpy()
+            try:
+                batch = torch.from_numpy(np.require(images, requirements="W")).to(self.device)
+                logits = padded_logits(self.model, batch).float().contiguous()
+            except torch.OutOfMemoryError as error:
+                raise PffnetError(
+                    f"{self.device} ran out of memory on {images.shape[3]}x{images.shape[2]} pixels. End what else "
+                    "uses it, or give a smaller --tile to predict, or a smaller train.crop to train."
+                ) from error
+        return logits.cpu().numpy()
 
 
 def load_module(run: Run, model: nn.Module | None = None) -> nn.Module:

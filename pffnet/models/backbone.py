@@ -48,7 +48,6 @@ class Backbone(nn.Module):
             rgb = torch.tensor(pretraining[statistic])
             per_band = rgb if bands == 3 else rgb.mean().repeat(bands)
             self.register_buffer(statistic, per_band.view(1, bands, 1, 1))
-        self._frozen: list[nn.Module] = []
         self.takes_any_size = self._rounds_up()
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -62,8 +61,9 @@ class Backbone(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self._frozen:
-            module.eval()  # a frozen level keeps its normalisation statistics too
+        for module in self.net.modules():
+            if any(not parameter.requires_grad for parameter in module.parameters(recurse=False)):
+                module.eval()  # a frozen level keeps its normalisation statistics too
         return self
 
     @torch.no_grad()
@@ -88,7 +88,6 @@ class Backbone(nn.Module):
             gradients = torch.autograd.grad(last.sum(), parameters, allow_unused=True)
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.requires_grad_(gradient is None)
-        self._frozen = [m for m in self.net.modules() if any(not p.requires_grad for p in m.parameters(recurse=False))]
         self.train(self.training)
 
 

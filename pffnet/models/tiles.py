@@ -87,5 +87,8 @@ def gather(sources: Tensor, index: Tensor) -> Tensor:
     """`[B,S,C]` and `[T,K] -> [B,T,K,C]`."""
     batch, count, channels = sources.shape
     rows = torch.arange(batch, device=index.device)[:, None] * count + index.reshape(1, -1)
-    picked = sources.reshape(-1, channels).index_select(0, rows.reshape(-1))  # the gradient is fast on axis 0 alone
+    table = sources.reshape(-1, channels)
+    if table.is_cuda and table.requires_grad:  # CUDA would add up a hub's many gradients in half precision
+        table = table.to(torch.promote_types(table.dtype, torch.float32))
+    picked = table.index_select(0, rows.reshape(-1)).to(sources.dtype)  # the gradient is fast on axis 0 alone
     return picked.reshape(batch, index.shape[0], index.shape[1], channels)

@@ -31,7 +31,8 @@ from pffnet.training.loop import fit
 from pffnet.training.start import adopt_architecture, build_model, saved_architecture
 from pffnet.training.team import Team, joined
 
-MOVABLE = ("data.root", *(f"train.{key}" for key in "device precision accumulate compile workers cache_gb".split()))
+MACHINE_KEYS = "device precision accumulate compile cuda_graph workers cache_gb".split()
+MOVABLE = ("data.root", *(f"train.{key}" for key in MACHINE_KEYS))
 STEP_TO_FORWARD = 3.2  # the cost of training on a pixel over that of predicting it
 
 
@@ -121,6 +122,11 @@ def _working(config: SegmentationConfig) -> Iterator[Team]:
         try:
             yield team
         except (RuntimeError, MemoryError) as error:
+            if "shared memory" in str(error):
+                raise PffnetError(
+                    "The loading processes ran out of shared memory. Lower train.workers, which also works with "
+                    "--resume, or give a container more with `docker run --shm-size=2g`."
+                ) from error
             if not (isinstance(error, MemoryError) or re.search("out of memory|can't allocate memory", str(error))):
                 raise
             raise PffnetError(

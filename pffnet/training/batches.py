@@ -1,9 +1,11 @@
 """Batches of crops, from any step on, in this process or from workers."""
 
 import itertools
+import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Generator
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,18 +31,23 @@ class _Batches(Dataset[tuple[Tensor, Tensor] | str]):
         return torch.from_numpy(np.stack(images)), torch.from_numpy(np.stack(labels))
 
 
-def batches(crops: Crops, first_step: int, device: torch.device, team: Team) -> Iterator[tuple[Tensor, Tensor]]:
-    """This process's share of each batch, without end: images `[B,H,W,C]` and labels `[B,H,W]`."""
+def batches(
+    crops: Crops, first_step: int, device: torch.device, team: Team
+) -> Generator[tuple[Tensor, Tensor], None, None]:
+    """This process's share of each batch, without end: images `[B,H,W,C]` and labels `[B,H,W]`.
+
+    Close it to end the workers, which ignore signals.
+    """
     workers = crops.train.workers
     if workers is None:
-        workers = 0 if device.type == "cpu" else min(8, (cores() - 1) // max(1, torch.cuda.device_count()))
+        workers = 0 if device.type == "cpu" else min(8, (cores() - 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
     loader = DataLoader(
         _Batches(crops, team),
         batch_size=None,
         sampler=itertools.count(first_step),
         num_workers=workers,
         pin_memory=device.type == "cuda",
-        worker_init_fn=_leave_interrupts_to_the_trainer,
+        worker_init_fn=_start_worker,
         generator=torch.Generator(),  # else it would draw from the global one
     )
     for batch in loader:
@@ -49,5 +56,7 @@ def batches(crops: Crops, first_step: int, device: torch.device, team: Team) -> 
         yield batch[0], batch[1]
 
 
-def _leave_interrupts_to_the_trainer(_: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _start_worker(_: int) -> None:
+    cv2.setNumThreads(0)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # they reach the whole group, and the trainer must finish its step
+        signal.signal(stop, signal.SIG_IGN)

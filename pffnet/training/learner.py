@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -15,9 +17,10 @@ from pffnet.hardware import autocast, choose_device, choose_precision
 from pffnet.inference.torch_runtime import TorchRuntime
 from pffnet.models.network import PFFNet
 from pffnet.training.objective import Objective
+from pffnet.training.replay import Replay
 from pffnet.training.team import Team
 
-BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)  # SyncBatchNorm has the other processes' values too, so needs no guard
 
 
 class Learner:
@@ -31,7 +34,7 @@ class Learner:
         self.device = choose_device(train.device)
         self.precision = choose_precision(self.device, train.precision)
         if team.size > 1 and self.device.type == "cuda":  # torch has no such layer for CPUs
-            nn.SyncBatchNorm.convert_sync_batchnorm(model)
+            convert_sync_batchnorm(model)  # torch's own would drop the activation that some of timm's norms hold
         self.model = model
         self.objective = Objective(model, train, class_pixels, team).to(self.device)
         for module in self.objective.modules():
@@ -45,6 +48,10 @@ class Learner:
         self._loss: Callable[[Tensor, Tensor], Tensor] = self._shared or self.objective
         if train.compile:
             self._loss = torch.compile(self._loss)
+        # A user's own module may branch on its input, which a replay would silently pass over.
+        wanted = isinstance(model, PFFNet) if train.cuda_graph is None else train.cuda_graph
+        self._replays = wanted and self.device.type == "cuda" and team.size == 1
+        self._phase: tuple[bool, Callable[[Tensor, Tensor], Tensor]] | None = None
 
     def step(self, images: Tensor, labels: Tensor, rate: float, settling: bool = False) -> Tensor:
         """Learn from `images [B,H,W,C]` at the backbone's learning rate `rate`, and return the loss.
@@ -53,14 +60,20 @@ class Learner:
         """
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["factor"]
+        if self._phase is None or self._phase[0] != settling:
+            work = partial(self._gradients, settling=settling)
+            self._phase = settling, Replay(work, self.device) if self._replays else work
+        loss = self._phase[1](images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True))
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss
+
+    def _gradients(self, images: Tensor, labels: Tensor, settling: bool) -> Tensor:
         self.optimiser.zero_grad()
         passes, losses = self.train.accumulate, []
-        images, labels = images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True)
         for number, part in enumerate(zip(images.tensor_split(passes), labels.tensor_split(passes), strict=True), 1):
             with self._shared.no_sync() if self._shared and number < passes else nullcontext():
                 losses.append(self._backward(*part, 1 / passes, settling))
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
         return torch.stack(losses).sum()
 
     def _backward(self, images: Tensor, labels: Tensor, weight: float, settling: bool) -> Tensor:
@@ -80,7 +93,7 @@ class Learner:
         return TorchRuntime(self.model.eval(), self.device, self.precision)
 
     def is_finite(self) -> bool:
-        return all(bool(tensor.isfinite().all()) for tensor in self.model.state_dict().values())
+        return bool(torch.stack([tensor.isfinite().all() for tensor in self.model.state_dict().values()]).all())
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors = {f"weights/{name}": tensor for name, tensor in self.objective.state_dict().items()}

@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Sequence
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -36,11 +37,11 @@ def fit(
     history = restore(run, learner)
     pace, saved = Pace(train, validation_cost, history.seconds), time.monotonic()
     steps = train.steps or history.step + 1000  # with a time budget, it is set anew after each step
-    source = batches(crops, history.step, learner.device, team)
     unread: list[tuple[dict[str, float], Tensor]] = []
 
     with (
         stop_requests() as stop,
+        closing(batches(crops, history.step, learner.device, team)) as source,
         Progress("Training", steps, history.step) as progress,
         board(run.tensorboard_path if train.tensorboard and team.leads else None, history.step + 1) as record,
     ):

@@ -56,12 +56,12 @@ class Team:
 @contextmanager
 def joined(device: torch.device) -> Iterator[Team]:
     team = Team(*place_in_job())
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if team.size == 1:
         yield team
         return
     ours = not distributed.is_initialized()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
     if ours:
         distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     try:

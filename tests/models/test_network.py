@@ -89,6 +89,8 @@ def test_freezing_two_levels_holds_the_stem_and_layer1():
     frozen = {name.split(".")[0] for name, p in model.backbone.net.named_parameters() if not p.requires_grad}
     assert frozen == {"conv1", "bn1", "layer1"}
     assert not model.train().backbone.net.bn1.training
+    net = torch.nn.SyncBatchNorm.convert_sync_batchnorm(model).train().backbone.net
+    assert (net.bn1.training, net.layer2[0].bn1.training) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import errno
+import multiprocessing
 import os
 import random
 import shutil
@@ -75,6 +76,21 @@ def test_a_signal_writes_a_checkpoint_and_resuming_changes_nothing(few_shapes, a
     assert [row["loss"] for row in Run.open("run").log()] == [row["loss"] for row in Run.open(whole).log()]
 
 
+def test_a_signal_to_the_workers_too_still_writes_a_checkpoint_and_ends_them(few_shapes, at_step):
+    def signal_everyone(_):
+        workers = multiprocessing.active_children()
+        assert workers
+        for process in (*workers, multiprocessing.current_process()):
+            os.kill(process.pid, signal.SIGTERM)
+        time.sleep(0.3)
+
+    at_step(3, signal_everyone)
+    with pytest.raises(KeyboardInterrupt):
+        pffnet.train(few_shapes, [*EIGHT_STEPS, "train.workers=1"], out="run")
+    assert Run.open("run").checkpoint()[1]["history"]["step"] == 3
+    assert not multiprocessing.active_children()
+
+
 def kill_and_resume(data, kills, steps):
     settings = [data, *TINY, f"train.steps={steps}", "train.validations=3"]
     subprocess.run([*EAGER, "train", *settings, "--out", "whole"], env=ONE_THREAD, check=True)
@@ -136,11 +152,16 @@ def exhaust_memory(_):
     raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
 
+def exhaust_shared_memory(_):
+    raise RuntimeError("DataLoader worker (pid 7) is killed by signal: Bus error. Workers are out of shared memory.")
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
         (poison, "stopped being finite at step 4"),
         (exhaust_memory, "Set train.accumulate=2"),
+        (exhaust_shared_memory, "Lower train.workers"),
         (lambda _: shutil.rmtree("data/val/images"), r"010\.png does not exist"),
     ],
 )
