@@ -3,13 +3,23 @@
 from collections.abc import Sequence
 
 from pffnet.config.segmentation import MAX_CLASSES, Data
-from pffnet.data import evidence
-from pffnet.data.coding import BLACK, NEAR, Coding, distances, is_background, is_colour, is_number, quoted, token_of
-from pffnet.data.configured import Class, configured_classes, sounds_void
-from pffnet.data.labels import BACKGROUND
+from pffnet.data import blur, evidence
+from pffnet.data.coding import Coding
+from pffnet.data.configured import Class, configured_classes
+from pffnet.data.marks import (
+    BACKGROUND,
+    BLACK,
+    VOC_VOID,
+    is_background,
+    is_colour,
+    is_number,
+    quoted,
+    sounds_void,
+    token_of,
+)
 from pffnet.data.samples import Listing
 from pffnet.data.scan import Facts
-from pffnet.data.vocabulary import VOC_VOID, Vocabulary, in_order, read_vocabulary
+from pffnet.data.vocabulary import Vocabulary, in_order, read_vocabulary
 from pffnet.errors import PffnetError, some
 from pffnet.images.drawing import VOID, default_colour, rgb_of
 
@@ -51,7 +61,7 @@ def decide_coding(facts: Sequence[Facts], listing: Listing, data: Data) -> Codin
         table = {token: index for token, index in table.items() if is_number(token) or is_colour(token)}
     coding = Coding(found.by, [one.name for one in classes], _colours(classes, found), table, found.blurred)
     if found.blurred:  # only blur may join the nearest class, never a value that was meant
-        unlisted = [token for token in found.tokens if not table or distances([token], list(table)).min() > NEAR]
+        unlisted = [token for token in found.tokens if not blur.is_near(token, list(table))]
         if unlisted:
             holder = next(f for f, tokens in zip(facts, found.totals.files, strict=True) if unlisted[0] in tokens)
             marks = [mark for mark in holder.marks if token_of(mark, found.by) == unlisted[0]]
@@ -89,7 +99,9 @@ def _object_coding(found: Vocabulary, ignored: list[str], assumed: list[str], da
         raise PffnetError(f"With `data.instances: {data.instances}`, data.classes names {some(names)}, in that order.")
     # 255 may be the 255th object, unless it has the colour of VOC's outlines.
     outlines = {token_of(mark, found.by) for mark in found.marks if mark.colour == VOC_VOID}
-    void = ignored + [token for token in assumed if token not in ("255", "65535") or token in outlines]
+    void = ignored + [
+        token for token in assumed if token not in ("255", "65535") or token in {*outlines, *found.nodata}
+    ]
     table = {{"value": "0", "colour": BLACK, "name": str(BACKGROUND.name)}[found.by]: 0}
     if found.blurred:
         table = {token: int(index > 0) for index, token in enumerate(found.tokens)}
@@ -124,7 +136,7 @@ def _notices(classes: list[Class], found: Vocabulary, assumed: list[str], listin
     if [one.name for one in classes] == ["0", "1", "255"]:
         merge = "`data.classes: {background: 0, foreground: [1, 255]}`"
         notices.append(f"Some masks hold 1 and others 255. If both mark the same thing, set {merge}.")
-    return notices + _void_notice(classes, found, settled=bool(data.ignore or listing.void))
+    return notices + _void_notice(classes, found, settled=bool(data.ignore or listing.void or found.nodata))
 
 
 def _void_notice(classes: list[Class], found: Vocabulary, settled: bool) -> list[str]:

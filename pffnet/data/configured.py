@@ -5,13 +5,10 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from pffnet.config.segmentation import ClassEntry
-from pffnet.data.coding import BLACK, is_background, is_number, quoted
 from pffnet.data.evidence import are_indices
-from pffnet.data.labels import BACKGROUND
+from pffnet.data.marks import BACKGROUND, BLACK, is_background, is_number, quoted, sounds_void
 from pffnet.data.vocabulary import Vocabulary
 from pffnet.errors import PffnetError, some
-
-_VOID_WORDS = ("unlabeled", "unlabelled", "unknown", "undefined", "unannotated", "void", "nodata", "ignore")
 
 
 @dataclass
@@ -19,10 +16,6 @@ class Class:
     name: str
     tokens: list[str] = field(default_factory=list)
     colour: str | None = None
-
-
-def sounds_void(name: str) -> bool:
-    return "".join(filter(str.isalpha, name)).casefold() in _VOID_WORDS
 
 
 def configured_classes(

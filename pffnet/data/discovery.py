@@ -18,8 +18,9 @@ from pffnet.data.formats import (
     supervisely,
     yolo,
 )
+from pffnet.data.formats.mask_files import MaskFile
 from pffnet.data.formats.paths import is_image, name_of, split_of, take_apart
-from pffnet.data.labels import MaskFile, NoObjects
+from pffnet.data.labels import NoObjects
 from pffnet.data.samples import Listing, Sample
 from pffnet.errors import PffnetError, some
 from pffnet.images.decode import is_tiff, open_image

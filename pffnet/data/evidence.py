@@ -4,31 +4,12 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
-from pffnet.data.coding import BLACK, NEAR, By, distances, is_colour, is_number, token_of
-from pffnet.data.labels import BACKGROUND, Mark
+from pffnet.data.marks import BACKGROUND, BLACK, INDEX_GAP, By, Mark, Tally, is_colour, is_number, token_of
 from pffnet.data.scan import Facts
-from pffnet.errors import PffnetError
 
-INDEX_GAP = 20  # class indices lie closer together than this, and grey levels meant for the eye do not
 CROWD = 24  # a mask with this many consecutive values counts objects
-_MOST_CLASSES_IN_A_BLUR = 1000
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Each token's totals over the set."""
-
-    pixels: Counter[str]
-    solid: Counter[str]
-    files: list[set[str]]
-
-    def fills_areas(self, token: str, share: float) -> bool:
-        return self.solid[token] > share * self.pixels[token]
 
 
 def tally(facts: Sequence[Facts], marks: Collection[Mark], by: By) -> Tally:
@@ -62,51 +43,6 @@ def read_by(facts: Sequence[Facts], marks: Collection[Mark], typed: Sequence[str
         return "value"
     distinct = all(len({mark.colour for mark in fact.marks}) == len(set(fact.marks)) for fact in facts)
     return "colour" if distinct else "value"
-
-
-def true_tokens(totals: Tally, lossy: object, listed: Collection[str]) -> list[str] | None:
-    """If soft edges or compression have added values, the ones that were meant.
-
-    `lossy` names a mask that is compressed with loss, if one is. `listed` are the colours that files give classes.
-    """
-    tokens = [token for token, _ in totals.pixels.most_common()]
-    solid = [token for token in tokens if totals.fills_areas(token, 0.25) or (token in listed and not lossy)]
-    if not (solid or lossy):
-        return None  # an edge needs an area
-    if all(map(is_number, tokens)):
-        # A thin white line has no solid pixel either, but nothing blends into the brightest value.
-        solid += [token for token in ("0", "255") if token in tokens and token not in solid]
-    meant: list[str] = []
-    crowded = []  # close to a more common value, though they fill areas too
-    for token in solid[:_MOST_CLASSES_IN_A_BLUR]:
-        if not meant or distances([token], meant).min() > NEAR or (token in listed and not lossy):
-            meant.append(token)
-        elif totals.fills_areas(token, 0.6):
-            crowded.append(token)
-    strays = list(set(tokens) - set(meant))
-    if lossy:
-        if strays and not (meant := _through_noise(totals, meant, crowded)):
-            raise PffnetError(
-                f"{lossy} is compressed with loss, as a JPEG is, which has blurred the mask values into each other "
-                f"({len(tokens):,} different ones). Export the masks again as PNG."
-            )
-        return meant
-    if crowded or len(meant) < 2 or not any(is_colour(token) or int(token) > 127 for token in strays):
-        return None
-    return meant if len(strays) >= 3 or distances(strays, meant).min(1).max() <= 8 else None
-
-
-def _through_noise(totals: Tally, meant: list[str], crowded: list[str]) -> list[str]:
-    """The values of lossy masks, or none if a class may have been lost among them."""
-    tokens, pixels = zip(*totals.pixels.most_common(), strict=True)
-    large = 0.01 * sum(pixels)
-    if not meant or any(is_number(t) and int(t) <= INDEX_GAP and totals.solid[t] > large for t in crowded):
-        return []  # class indices differ by less than the noise
-    far = np.array(pixels) * (distances(tokens, meant).min(1) > NEAR)
-    if len(meant) == 1:  # small objects have no even area, but their pixels gather around one value
-        top = tokens[far.argmax()]
-        return [*meant, top] if far[distances(tokens, [top])[:, 0] <= NEAR].sum() > 0.4 * far.sum() else []
-    return meant if len(meant) == 2 or far.sum() < large else []
 
 
 def are_pictures(totals: Tally) -> bool:

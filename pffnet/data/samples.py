@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pffnet.data.labels import LabelSource, Mark
+from pffnet.data.labels import LabelSource
+from pffnet.data.marks import Mark
 from pffnet.errors import some
 from pffnet.images.picture import Window
 

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from pffnet.console import track
-from pffnet.data.labels import Mark
+from pffnet.data import blur
+from pffnet.data.labels import RawLabel
+from pffnet.data.marks import Mark
 from pffnet.data.samples import Sample
 from pffnet.errors import PffnetError
 from pffnet.images.decode import open_image
@@ -16,6 +18,8 @@ from pffnet.images.scaling import value_range
 from pffnet.parallel import threaded
 
 THUMBNAIL_SIDE = 16
+_RANGED_MARKS = 32  # the commonest in each mask
+_RANGED_PIXELS = 1000
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,14 @@ class Facts:
     bands: int
     depth: str  # the pixels' dtype
     value_range: np.ndarray | None
+    mark_ranges: dict[Mark, np.ndarray]  # `[2,bands]` of the image's values under a mark; none for 8 bits
     thumbnail: np.ndarray  # grey, flattened, with mean 0 and length 1; all 0 for a flat image
     brightness: float
     marks: list[Mark]
     pixels: np.ndarray  # for each mark, outside the image's no-data area
     solid_pixels: np.ndarray
     lossy: bool  # the mask's compression changes values
+    nodata: float | None  # the mask's own tag
     turned_in_place: bool  # its EXIF turn keeps its size, so the size cannot show how the mask was drawn
     graded_alpha: bool
 
@@ -67,15 +73,29 @@ def _examine(sample: Sample, bands: Sequence[int], known: dict[Mark, Mark]) -> F
         picture.pixels.shape[2],
         picture.pixels.dtype.name,
         value_range(picture),
+        _mark_ranges(picture, label),
         (pattern / length if length > 1e-4 * np.linalg.norm(thumbnail) else 0 * pattern).astype(np.float16),
         float(thumbnail.mean()),
         [known.setdefault(mark, mark) for mark in label.marks],  # one copy of each, however many samples
         pixels,
-        label.solid_pixels(),
+        blur.solid_pixels(label),
         label.lossy,
+        label.nodata,
         image.orientation in (2, 3, 4) or (image.orientation > 4 and image.shape[0] == image.shape[1]),
         bool(alpha) and len(np.unique(open_image(sample.image, alpha).read(sample.window).pixels[::8, ::8])) > 16,
     )
+
+
+def _mark_ranges(picture: Picture, label: RawLabel) -> dict[Mark, np.ndarray]:
+    if picture.pixels.dtype == np.uint8:
+        return {}
+    ranges: dict[Mark, np.ndarray] = {}
+    for index in np.argsort(-label.pixels(), kind="stable")[:_RANGED_MARKS].tolist():
+        places = label.places(index, _RANGED_PIXELS)
+        values = picture.pixels[places] if picture.valid is None else picture.pixels[places][picture.valid[places]]
+        if len(values):
+            ranges.setdefault(label.marks[index], np.percentile(values, [5, 95], axis=0))
+    return ranges
 
 
 def _thumbnail(picture: Picture) -> np.ndarray:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pffnet.config.section import NULLS
 from pffnet.config.segmentation import SegmentationConfig
-from pffnet.data.coding import quoted
 from pffnet.data.defaults import fill_defaults
+from pffnet.data.marks import quoted
 from pffnet.data.survey import Survey
 from pffnet.images.drawing import VOID
 

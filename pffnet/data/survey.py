@@ -1,8 +1,8 @@
 """Everything that must be known about a data set before the first step. `check` prints it; `train` uses it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pffnet.config.segmentation import Data
 from pffnet.data.classes import decide_coding
 from pffnet.data.coding import UNKNOWN, Coding
 from pffnet.data.discovery import discover
+from pffnet.data.input_scaling import fit_scaling
 from pffnet.data.labels import NoObjects
 from pffnet.data.lookalikes import are_copies, similar_pairs
 from pffnet.data.reading import read_labelled
@@ -19,11 +20,8 @@ from pffnet.data.scan import Facts, scan
 from pffnet.data.splitting import group_of, hold_out
 from pffnet.errors import PffnetError, some
 from pffnet.images.drawing import VOID
-from pffnet.images.scaling import Scaling, channels_for, common_range
+from pffnet.images.scaling import Scaling
 from pffnet.parallel import threaded
-
-LONG_SIDE = 1280  # larger photos are shrunk to about this
-SMALLEST_OBJECT = 150  # pixels that the rarest class must keep in a typical image
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def survey(data: Data) -> Survey:
     counts = _count_classes(facts, coding, listing, data)
     splits = _assign_splits(facts, counts, listing, data)
     training = [fact for fact, split in zip(facts, splits, strict=True) if split == "train"]
-    scaling = _fit_scaling(facts, training, counts[splits == "train"], listing, data) if training else Scaling()
+    scaling = fit_scaling(facts, training, counts[splits == "train"], coding, listing, data) if training else Scaling()
     _report_doubts(facts, splits, listing, data)
     if not listing.errors:
         trained = counts[splits == "train"].any(0)
@@ -146,36 +144,6 @@ def _assign_splits(facts: Sequence[Facts], counts: np.ndarray, listing: Listing,
             "Validation uses the training images, and its scores will flatter the model."
         )
     return splits
-
-
-def _fit_scaling(
-    facts: Sequence[Facts], training: Sequence[Facts], counts: np.ndarray, listing: Listing, data: Data
-) -> Scaling:
-    channels = Counter(channels_for(fact.bands) for fact in training).most_common(1)[0][0]
-    ranges = defaultdict(list)
-    for fact in training:
-        if channels_for(fact.bands) == channels and fact.value_range is not None:
-            ranges[fact.depth].append(fact.value_range)
-    if odd := [f"{fact.sample.file} ({fact.bands})" for fact in facts if channels_for(fact.bands) != channels]:
-        listing.errors.append(
-            f"Most images have {channels} bands, but not {some(odd)}. Choose common ones with data.bands."
-        )
-    if odd := [f"{fact.sample.file} ({fact.depth})" for fact in facts if fact.depth not in ranges]:
-        listing.errors.append(
-            f"The training images are {some(list(ranges))}, but not {some(odd)}. Save all at one bit depth."
-        )
-    scaling = Scaling(channels, list(data.bands), {depth: common_range(found) for depth, found in ranges.items()})
-    return replace(scaling, resize=data.scale or _resize_factor(training, counts))
-
-
-def _resize_factor(training: Sequence[Facts], counts: np.ndarray) -> float:
-    """Shrink large photos, so that a crop shows some context, but not until small objects vanish."""
-    if any(fact.sample.window for fact in training):
-        return 1.0
-    factor = LONG_SIDE / np.median([max(fact.shape) for fact in training])
-    areas = [np.median(column[column > 0]) for column in counts.T if column.any()]
-    factor = max(factor, (SMALLEST_OBJECT / min(areas, default=1)) ** 0.5)
-    return 1.0 if factor > 0.8 else max(round(float(factor), 2), 0.05)
 
 
 def _report_doubts(facts: Sequence[Facts], splits: np.ndarray, listing: Listing, data: Data) -> None:

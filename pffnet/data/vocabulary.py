@@ -4,15 +4,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pffnet.config.segmentation import MAX_CLASSES, Data
-from pffnet.data import evidence
-from pffnet.data.coding import BLACK, NEAR, By, distances, is_background, is_colour, is_number, quoted, token_of
-from pffnet.data.labels import BACKGROUND, IGNORE, Mark
+from pffnet.data import blur, evidence
+from pffnet.data.marks import (
+    BACKGROUND,
+    BLACK,
+    VOC_VOID,
+    By,
+    Mark,
+    Tally,
+    is_background,
+    is_colour,
+    is_number,
+    is_void,
+    quoted,
+    token_of,
+)
 from pffnet.data.samples import ClassList, Listing
 from pffnet.data.scan import Facts
 from pffnet.errors import PffnetError, some
 from pffnet.images.drawing import hex_colour
-
-VOC_VOID = "#E0E0C0"
 
 
 @dataclass(frozen=True)
@@ -21,11 +31,12 @@ class Vocabulary:
 
     by: By
     marks: list[Mark]
-    totals: evidence.Tally
+    totals: Tally
     tokens: list[str]  # sorted, and without those that only blur has added
     blurred: bool
     names: dict[str, str]  # by token, perhaps also of classes that no label holds
     source: ClassList | None  # of those names
+    nodata: list[str]  # the tokens that the mask files' own tags make void
 
     def resolve(self, text: str) -> list[str]:
         """The tokens that a config's value, colour or name stands for."""
@@ -38,10 +49,8 @@ class Vocabulary:
     def conventional_void(self) -> list[str]:
         """The tokens that are void without a word from the config."""
         tokens = list(dict.fromkeys([*self.tokens, *self.names]))
-        # Beside a background, `void` may well be a defect's name.
         scene = not any(is_background(self.names.get(token, token)) for token in tokens) and len(tokens) > 2
-        words = (IGNORE.name, "ignore", *["void"] * scene)
-        void = [token for token in tokens if self.names.get(token, token).casefold() in words]
+        void = [token for token in tokens if is_void(self.names.get(token, token), scene) or token in self.nodata]
         if self.by == "colour" and {VOC_VOID, BLACK} <= set(self.tokens) and VOC_VOID not in self.names:
             void.append(VOC_VOID)
         elif self.by == "value":
@@ -61,18 +70,17 @@ def read_vocabulary(facts: Sequence[Facts], listing: Listing, data: Data) -> Voc
             f"{facts[0].sample.label.path} and its like hold {len(totals.pixels):,} different values and hardly an "
             "even area: they are pictures, not masks. Name the masks with data.images and data.masks."
         )
-    meant = None
-    lossy = next((fact.sample.label.path for fact in facts if fact.lossy), None)
-    if by != "name" and (lossy or not data.instances):
-        listed = {mark.colour for one in listing.declared for mark in one.marks if mark.colour}
-        meant = evidence.true_tokens(totals, lossy, listed | {text.upper() for text in typed if is_colour(text)})
+    colours = {mark.colour for one in listing.declared for mark in one.marks if mark.colour}
+    colours |= {text.upper() for text in typed if is_colour(text)}
+    meant = None if by == "name" else _without_blur(facts, totals, colours, data)
     tokens = sorted(meant or totals.pixels, key=in_order)
-    lists = [one for one in listing.declared if not _is_one_short(one, tokens, data, listing)]
+    short = [one for one in listing.declared if _is_one_short(one, tokens, data)]
+    listing.notices += [_one_short_notice(one) for one in short if not data.classes]
+    lists = [one for one in listing.declared if one not in short]
     source, names = _best_names(lists, [t for t in tokens if t not in data.ignore], by, marks, bool(meant))
     if meant and names and by == "colour":  # compression has shifted the colours a little
-        gaps = distances(tokens, list(names))
-        tokens = [list(names)[g.argmin()] if g.min() <= NEAR else t for t, g in zip(tokens, gaps, strict=True)]
-    found = Vocabulary(by, marks, totals, tokens, bool(meant), names, source)
+        tokens = [near if blur.is_near(t, [near]) else t for t, near in blur.nearest(tokens, list(names)).items()]
+    found = Vocabulary(by, marks, totals, tokens, bool(meant), names, source, _nodata(facts, tokens, by, names))
     settled = {
         "0",
         BLACK,
@@ -93,19 +101,39 @@ def in_order(token: str) -> tuple[int, int, str]:
     return token != BACKGROUND.name, int(token) if is_number(token) else 1 << 40, token
 
 
-def _is_one_short(one: ClassList, tokens: list[str], data: Data, listing: Listing) -> bool:
+def _without_blur(facts: Sequence[Facts], totals: Tally, listed: Collection[str], data: Data) -> list[str] | None:
+    """The tokens that were meant, if the masks are blurred."""
+    lossy = next((fact.sample.label.path for fact in facts if fact.lossy), None)
+    if lossy or not data.instances:
+        return blur.true_tokens(totals, lossy, listed)
+    # The numbers of tiny objects look like blur too, unless all the areas are of two values.
+    areas = {token for token in totals.pixels if totals.fills_areas(token, blur.AREA)}
+    meant = blur.true_tokens(totals, None, listed) if data.instances != "classes" and len(areas) == 2 else None
+    return meant if meant and set(meant) == areas else None
+
+
+def _nodata(facts: Sequence[Facts], tokens: list[str], by: By, names: Collection[str]) -> list[str]:
+    """GIS tools also give that tag to 0, the background, and to one of a mask's only two values."""
+    tagged = {token_of(mark, by) for fact in facts if fact.nodata for mark in fact.marks if mark.value == fact.nodata}
+    void = [token for token in tokens if token in tagged and token not in names]
+    return void if len(tokens) - len(void) >= 2 else []
+
+
+def _is_one_short(one: ClassList, tokens: list[str], data: Data) -> bool:
     """Bare names for 0 to n-1, and masks that reach n: the list lacks the background, or the last value is void."""
-    names, beyond = [str(mark.name) for mark in one.marks], str(len(one.marks))
-    if not (one.counted and names) or beyond not in tokens or beyond in data.ignore or is_background(names[0]):
-        return False
-    if not data.classes:
-        listed = ", ".join(map(quoted, names)) if len(names) < 13 else "..."
-        listing.notices.append(
-            f"{one.file} has {len(names)} name(s) ({some(names, 3)}) and the masks reach the value {beyond}, so the "
-            f"names are not attached. If they start at 1, set `data.classes: [background, {listed}]`; "
-            f"if {beyond} is void, `data.ignore: [{beyond}]`."
-        )
-    return True
+    beyond = str(len(one.marks))
+    reached = one.counted and bool(one.marks) and beyond in tokens and beyond not in data.ignore
+    return reached and not is_background(str(one.marks[0].name))
+
+
+def _one_short_notice(one: ClassList) -> str:
+    names = [str(mark.name) for mark in one.marks]
+    listed = ", ".join(map(quoted, names)) if len(names) < 13 else "..."
+    return (
+        f"{one.file} has {len(names)} name(s) ({some(names, 3)}) and the masks reach the value {len(names)}, so the "
+        f"names are not attached. If they start at 1, set `data.classes: [background, {listed}]`; "
+        f"if {len(names)} is void, `data.ignore: [{len(names)}]`."
+    )
 
 
 def _best_names(
@@ -139,7 +167,7 @@ def _names(one: ClassList, tokens: list[str], by: By, marks: Collection[Mark], b
     if not names:
         return {}
     near = blurred and by == "colour"
-    matched = {t for t in tokens if t in names or (near and distances([t], list(names)).min() <= NEAR)}
+    matched = {t for t in tokens if t in names or (near and blur.is_near(t, list(names)))}
     # A list that fits the masks also gives the classes that happen to be absent from them.
     if matched - {"0", BLACK} and len(set(tokens) - matched - {"0", "255", BLACK}) < len(matched):
         return names if len(names) <= MAX_CLASSES else {token: names[token] for token in names if token in matched}

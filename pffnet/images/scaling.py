@@ -1,6 +1,6 @@
 """From stored pixel values to the network's input, in the same way for training and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -68,10 +68,17 @@ def value_range(picture: Picture) -> np.ndarray | None:
     return np.broadcast_to(bounds, (2, channels))
 
 
-def common_range(ranges: Sequence[np.ndarray]) -> list[list[float]]:
-    """The range that covers nearly all of the images' own ranges."""
-    lows, highs = np.stack(ranges, 1)
-    return [np.percentile(lows, 2, axis=0).tolist(), np.percentile(highs, 98, axis=0).tolist()]
+def common_range(images: Sequence[np.ndarray], classes: Iterable[Sequence[np.ndarray]]) -> list[list[float]]:
+    """The range that covers nearly all of the images' own ranges, and each class's in a typical image that has it.
+
+    So a small or rare class that is far brighter than the rest is not clipped as an outlier.
+    """
+    lows, highs = np.stack(images, 1)
+    low, high = np.percentile(lows, 2, axis=0), np.percentile(highs, 98, axis=0)
+    for ranges in classes:
+        typical = np.median(np.broadcast_arrays(*ranges), axis=0)
+        low, high = np.minimum(low, typical[0]), np.maximum(high, typical[1])
+    return [low.tolist(), high.tolist()]
 
 
 def to_unit(pixels: np.ndarray) -> np.ndarray:

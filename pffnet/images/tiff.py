@@ -45,12 +45,13 @@ class TiffImage:
                 self.palette = np.array([colour[:3] for colour in page.colormap(1).values()], np.uint8)
             self.georeference: dict[str, Any] = {}
             if page.gcps[0]:
-                self.georeference = {"gcps": page.gcps[0], "crs": page.gcps[1]}
+                self.georeference = {"gcps": page.gcps[0], "crs": page.gcps[1] or rasterio.CRS()}
             elif page.crs or not page.transform.is_identity:
                 self.georeference = {"crs": page.crs, "transform": page.transform}
             if page.rpcs:
                 self.georeference["rpcs"] = page.rpcs
             self.alpha = [band for band, role in enumerate(page.colorinterp, 1) if role == ColorInterp.alpha]
+            self.nodata: float | None = page.nodata
             self.count: int = page.count * self.pages
         if self.count > MAX_BANDS:
             raise PffnetError(f"{path} has {self.count} bands, past the limit of {MAX_BANDS}.")

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pffnet.data.coding import BLACK, Coding, is_colour, is_number
+from pffnet.data.coding import Coding
+from pffnet.data.marks import BLACK, is_colour, is_number
 from pffnet.images.drawing import VOID, palette_of, rgb_of
 from pffnet.images.picture import Window
 from pffnet.inference.prediction import Prediction

@@ -5,6 +5,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from builders import COLOURS, NUMBERS, SHAPE, assert_reads, boxes, pairs, photo, pixels_of, said, save, surveyed
 from hypothesis import given
 from hypothesis import strategies as st
@@ -321,3 +322,82 @@ def test_a_turn_that_the_size_cannot_show_is_pointed_out():
     (exif := Image.Exif())[0x0112] = 3
     save("set/images/002.jpg", photo(2), exif=exif)
     assert "turned by their EXIF tag without a change of size: images/002.jpg" in said(surveyed(), "notices")
+
+
+TEN_COLOURS = np.uint8([*COLOURS, (128, 0, 128), (0, 128, 128), (255, 255, 255), (255, 255, 0), (255, 0, 0)])
+
+
+def counts_of(found):
+    found.require_trainable()
+    return sorted(found.counts.sum(0).tolist())
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("values", [TEN_COLOURS, np.uint8([0, 60, 120, 180, 240, 150, 210, 30, 90, 255])], ids=len)
+def test_thin_lines_stay_classes_among_many_others(values, width, turned):
+    mask = np.arange(7).repeat(18)[:, None].repeat(126, 1)
+    for index in (7, 8, 9):
+        mask[:, index * 12 : index * 12 + width] = index
+    mask = mask.T if turned else mask
+    with_masks(lambda _: values[mask], shape=mask.shape)
+    assert counts_of(surveyed()) == sorted(5 * np.bincount(mask.ravel()))
+
+
+def test_thin_colours_between_two_classes_are_no_blend_of_them():
+    mask = np.arange(7).repeat(18)[None].repeat(126, 0)
+    mask[:, 18], mask[:, 54], mask[:, 90] = 7, 8, 9
+    with_masks(lambda _: TEN_COLOURS[mask], shape=mask.shape)
+    assert counts_of(surveyed()) == sorted(5 * np.bincount(mask.ravel()))
+
+
+@pytest.mark.parametrize("method", [cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_LANCZOS4])
+@pytest.mark.parametrize("values", [TEN_COLOURS[[0, 7, 8, 9, 4]], np.uint8([0, 255])], ids=len)
+def test_round_shapes_that_were_resized_softly_gain_no_class(values, method):
+    for name in NUMBERS:
+        clouds = np.random.default_rng(int(name)).normal(size=(5, 5, len(values))).astype(np.float32)
+        mask = np.argmax([cv2.resize(cloud, (300, 300), interpolation=cv2.INTER_CUBIC) for cloud in clouds.T], 0)
+        save(f"set/images/{name}.jpg", photo(name, (128, 128)))
+        save(f"set/masks/{name}.png", cv2.resize(values[mask], (128, 128), interpolation=method))
+    assert len(counts_of(surveyed())) == len(values)
+
+
+@pytest.mark.parametrize(("draw", "suffix"), [(lambda mask: mask * 255, "jpg"), (softened, "png")])
+def test_blur_is_neither_an_object_nor_a_border(draw, suffix):
+    truth = with_masks(draw, suffix=suffix)
+    truth = {file: np.uint8(draw(mask) > 127) for file, mask in truth.items()}
+    assert_reads(surveyed("data.instances=foreground", "data.ignore=unused"), truth)
+    rims = {file: 2 * mask - cv2.erode(mask, np.ones((3, 3))) for file, mask in truth.items()}
+    assert_reads(surveyed("data.instances=border"), rims)
+
+
+def test_objects_of_one_pixel_are_no_blur():
+    numbers = np.zeros(SHAPE, np.uint8)
+    numbers[1:46:3, 1:52:3] = np.arange(1, 256).reshape(15, 17)
+    truth = with_masks(lambda _: numbers)
+    assert_reads(surveyed("data.instances=foreground"), dict.fromkeys(truth, numbers > 0))
+
+
+@pytest.mark.parametrize(
+    ("values", "nodata", "classes"),
+    [
+        ((0, 1, 99), 99, (0, 1, 255)),
+        ((0, 1, 2, 3), 3, (0, 1, 2, 255)),
+        ((0, 128, 255), 255, (0, 1, 255)),
+        ((0, 255), 255, (0, 1)),
+        ((0, 1, 2), 0, (0, 1, 2)),
+    ],
+    ids=str,
+)
+def test_a_masks_no_data_tag_makes_void_unless_it_is_on_the_background_or_the_only_class(values, nodata, classes):
+    truth = with_masks(lambda mask: np.uint8(values)[mask], len(values), "tif", tiffinfo={42113: str(nodata)})
+    assert_reads(surveyed(), mapped(truth, *classes))
+
+
+def test_a_masks_own_mask_band_makes_void():
+    truth = with_masks(lambda mask: mask, suffix="tif")
+    for name in NUMBERS:
+        truth[f"images/{name}.jpg"][:5] = 255
+        with rasterio.open(f"set/masks/{name}.tif", "r+") as file:
+            file.write_mask(truth[f"images/{name}.jpg"] != 255)
+    assert_reads(surveyed(), truth)

@@ -248,6 +248,19 @@ def test_busi_has_a_further_mask_for_a_second_lesion():
     assert_reads(surveyed(), truth)
 
 
+@pytest.mark.parametrize("values", [THREE, (0, 100, 200), COLOURS[:3]], ids=["indices", "levels", "colours"])
+def test_a_further_mask_leaves_the_classes_of_the_first_as_they_are(values):
+    truth = pairs("{}.jpg", "{}_mask.png", values=values)
+    expected = surveyed().coding.names
+    second = np.zeros(SHAPE, int)
+    second[44:, 50:56], second[44:, 56:] = 1, 2
+    save("set/004_mask_1.png", np.uint8(values)[second])
+    truth["004.jpg"][second > 0] = second[second > 0]
+    found = surveyed()
+    assert found.coding.names == expected
+    assert_reads(found, {f: np.uint8([0, 2, 1])[m] for f, m in truth.items()} if np.ndim(values) > 1 else truth)
+
+
 def test_the_2018_data_science_bowl_has_a_mask_for_each_nucleus():
     for name in HASHES:
         save(f"set/stage1_train/{name}/images/{name}.png", photo(name))

@@ -28,6 +28,19 @@ def test_12_bit_images_fill_the_range_that_the_training_set_has():
     assert scaled[0, :, 0] == pytest.approx([0, 0, 0.5, 1, 1], abs=0.002)
 
 
+@pytest.mark.parametrize(("level", "side", "images"), [(20_000, 3, 6), (10, 3, 6), (20_000, 30, 80)])
+def test_a_small_or_rare_class_is_not_clipped_as_an_outlier_though_a_hot_pixel_is(level, side, images):
+    for number in range(images):
+        pixels = np.random.default_rng(number).normal(1000, 20, (128, 128)).astype(np.uint16)
+        mask = np.zeros(pixels.shape, np.uint8)
+        mask[50 : 50 + side, 70 : 70 + side] = number == 0 or side < 10
+        pixels[mask > 0], pixels[5, 5] = level, 65_535
+        save(f"set/images/{number}.png", pixels)
+        save(f"set/masks/{number}.png", mask)
+    low, high = np.array(surveyed().scaling.ranges["uint16"])[:, 0]
+    assert (low, high) == pytest.approx((min(level, 938), max(level, 1062)), abs=10)
+
+
 @pytest.mark.parametrize("marker", [np.nan, np.inf, -9999])
 def test_no_data_gets_into_neither_the_scaling_nor_the_labels(marker):
     def draw(rgb):

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pffnet.data.formats.paths import canonical, is_image, name_of, split_named, split_of, stem_of
-from pffnet.data.labels import LabelSource, Mark, named_mark
+from pffnet.data.labels import LabelSource
+from pffnet.data.marks import Mark, named_mark
 from pffnet.data.samples import ClassList, Listing, Sample
 from pffnet.errors import PffnetError, some
 

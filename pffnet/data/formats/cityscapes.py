@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pffnet.data.formats.mask_files import MaskFile
 from pffnet.data.formats.paths import name_of, split_of
-from pffnet.data.labels import Mark, MaskFile
+from pffnet.data.marks import Mark
 from pffnet.data.samples import ClassList, Listing, Sample
 
 # The label id, colour and name of each class that the benchmark scores. All other ids are void.

@@ -9,7 +9,7 @@ from typing import Any
 
 from pffnet.config.loading import parse_yaml
 from pffnet.data.formats.paths import folder_of, is_image, name_of
-from pffnet.data.labels import Mark
+from pffnet.data.marks import Mark
 from pffnet.data.samples import ClassList
 from pffnet.errors import PffnetError
 from pffnet.files import read_text

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from pffnet.data.formats.looks import Looks
+from pffnet.data.formats.mask_files import MaskFile, MaskParts
 from pffnet.data.formats.pairing import LAST_ROUND, Link, find_links, link
 from pffnet.data.formats.paths import (
     ROLE_WORDS,
@@ -19,7 +20,6 @@ from pffnet.data.formats.paths import (
     take_apart,
 )
 from pffnet.data.formats.patterns import config_lines
-from pffnet.data.labels import MaskFile, MaskParts
 from pffnet.data.samples import Listing, Sample
 from pffnet.errors import some
 from pffnet.images.decode import JPEG_SUFFIXES

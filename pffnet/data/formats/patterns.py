@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from pffnet.data.coding import quoted
+from pffnet.data.formats.mask_files import MaskFile, MaskParts
 from pffnet.data.formats.paths import canonical, is_image, split_named, split_of
-from pffnet.data.labels import LabelSource, MaskFile, MaskParts
+from pffnet.data.labels import LabelSource
+from pffnet.data.marks import quoted
 from pffnet.data.samples import Listing, Sample
 from pffnet.errors import PffnetError
 from pffnet.images.decode import IMAGE_SUFFIXES

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pffnet.data.labels import BACKGROUND, RawLabel, find_runs, named_mark, size_mismatch
+from pffnet.data.labels import RawLabel, find_runs, size_mismatch
+from pffnet.data.marks import BACKGROUND, named_mark
 from pffnet.errors import PffnetError, first_line
 from pffnet.files import read_text
 from pffnet.images.decode import OpenImage

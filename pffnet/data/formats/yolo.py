@@ -7,7 +7,8 @@ from pathlib import Path
 from pffnet.data.formats import class_lists
 from pffnet.data.formats.paths import folder_of, is_image, split_of, stem_of, take_apart
 from pffnet.data.formats.shapes import Canvas, checked_points, polygon_area, reading
-from pffnet.data.labels import RawLabel, named_mark
+from pffnet.data.labels import RawLabel
+from pffnet.data.marks import named_mark
 from pffnet.data.samples import ClassList, Listing, Sample
 from pffnet.errors import PffnetError
 from pffnet.files import read_text
