@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from pffnet.config.segmentation import Data
 from pffnet.data.formats import (
@@ -21,16 +22,18 @@ from pffnet.data.formats import (
 from pffnet.data.formats.mask_files import MaskFile
 from pffnet.data.formats.paths import is_image, name_of, split_of, take_apart
 from pffnet.data.labels import NoObjects
+from pffnet.data.predicted import read_with_predictions
 from pffnet.data.samples import Listing, Sample
 from pffnet.errors import PffnetError, some
 from pffnet.images.decode import is_tiff, open_image
-from pffnet.images.listing import list_files
+from pffnet.images.listing import list_with_outputs
 from pffnet.images.picture import Window
 
 SCENE_PIXELS = 16_000_000  # a larger TIFF is cut into blocks, which are read one at a time
 BLOCK_SIDE = 1024
 
 _OUTLINE_READERS = (coco.read, labelme.read, supervisely.read, cvat.read, label_studio.read)
+_ADVICE = ("masks:", "data.masks", "LabelMe file")  # a problem that says so needs no general advice
 _UNREAD = {
     "Unpack the archives first.": "zip tar gz tgz 7z rar",
     "Save their slices or frames as PNG or TIFF files.": "nii nii.gz dcm nrrd mha mhd npy npz mat h5 hdf5 mp4 avi mov",
@@ -46,13 +49,16 @@ def discover(data: Data) -> Listing:
         state = "is not a folder. Unpack it first" if data.root.exists() else "does not exist"
         fetch = ", or fetch it with `pffnet download camvid`" if data.root.name == "camvid" else ""
         raise PffnetError(f"The data folder {data.root} {state}. Set data.root to your images' folder{fetch}.")
-    files = list_files(data.root)
-    excluded = {pattern: patterns.matching(pattern, files) for pattern in data.exclude}
-    files = [file for file in files if not any(file in matches for matches in excluded.values())]
-    listing = _read(data, files)
+    files, outputs = list_with_outputs(data.root)
+    everything = files + [folder + name for folder, names in outputs.items() for name in names]
+    excluded = {pattern: patterns.matching(pattern, everything) for pattern in data.exclude}
+    unwanted = set().union(*excluded.values())
+    files = [file for file in files if file not in unwanted]
+    outputs = {folder: [name for name in names if folder + name not in unwanted] for folder, names in outputs.items()}
+    listing = read_with_predictions(partial(_read, data), data, files, outputs)
     if not listing.samples:
         reasons = listing.errors[:5] + listing.problems
-        advised = listing.errors or any("masks:" in problem for problem in listing.problems)
+        advised = listing.errors or any(advice in problem for problem in listing.problems for advice in _ADVICE)
         raise PffnetError("\n".join(reasons if advised else [*reasons, _nothing_found(data, files)]))
     if idle := [pattern for pattern, matches in excluded.items() if not matches]:
         listing.notices.append(f"data.exclude has {some(idle)}, which matches no file.")

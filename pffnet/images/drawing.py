@@ -2,11 +2,14 @@
 
 import colorsys
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 VOID = 255  # in a mask: unlabelled, or no-data
+_SIGNATURE = b"\xff\xfe\x00\x11drawn by pffnet"  # a JPEG comment: its marker, length and text
+_JFIF_BYTES = 20  # the header, which must come first
 
 _FIRST_COLOURS = (
     "#4E79A7",
@@ -59,4 +62,15 @@ def overlay(pixels: np.ndarray, mask: np.ndarray, colours: Sequence[str]) -> np.
 
 
 def encode_jpeg(rgb: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    """Signed, so that an overlay is never taken for a photo, wherever it is copied to."""
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    return jpeg[:_JFIF_BYTES] + _SIGNATURE + jpeg[_JFIF_BYTES:]
+
+
+def is_drawing(path: Path) -> bool:
+    """Whether `encode_jpeg` made this file."""
+    try:
+        with path.open("rb") as file:
+            return file.read(_JFIF_BYTES + len(_SIGNATURE)).endswith(_SIGNATURE)
+    except OSError:
+        return False

@@ -11,17 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from pffnet.data.formats.paths import canonical, folder_of, is_image, split_of, stem_of, take_apart
+from pffnet.data.formats.paths import (
+    IMAGE_WORDS,
+    MASK_WORDS,
+    canonical,
+    folder_of,
+    is_image,
+    split_of,
+    stem_of,
+    take_apart,
+    words,
+)
 from pffnet.data.formats.shapes import Canvas, checked_points, mentions, read_json, reading
 from pffnet.data.labels import RawLabel
 from pffnet.data.samples import Listing, Sample
-from pffnet.errors import PffnetError
+from pffnet.errors import PffnetError, some
+from pffnet.files import LEDGER
 from pffnet.images.decode import IMAGE_SUFFIXES, OpenImage, pillow_file
 from pffnet.images.picture import Window
 
 # As LabelMe's own export draws them.
 LINE_WIDTH = 10
 POINT_RADIUS = 5
+
+_RENDERINGS = MASK_WORDS | {"overlay", "overlays", "confidence"}
 
 
 @dataclass(frozen=True)
@@ -77,8 +90,19 @@ def read(root: Path, files: Sequence[str]) -> Listing:
             continue
         if not (isinstance(content, dict) and "shapes" in content):
             continue
-        recorded = posixpath.join(folder_of(file), canonical(str(content.get("imagePath"))))
-        image = images.get(canonical(posixpath.normpath(recorded)))
+        path = str(content.get("imagePath")).replace("\\", "/")
+        recorded = posixpath.normpath(posixpath.join(folder_of(file), path))
+        image = images.get(canonical(recorded))
+        if (
+            recorded.startswith("../")
+            and is_image(recorded)
+            and _from_infer(root / file)
+            and (root / recorded).is_file()
+        ):
+            image = recorded
+        beside, namesakes = (
+            [one for one in near if one == image or not _is_rendering(one, file)] for near in (beside, namesakes)
+        )
         # The recorded path goes stale when files are moved or renamed, so the file's own name comes first.
         if beside and image not in beside:
             image = min(beside, key=_unlikeliness)
@@ -93,8 +117,23 @@ def read(root: Path, files: Sequence[str]) -> Listing:
         for image, file in sorted(found.items())
     ]
     listing.unlabelled = [file for file in images.values() if file not in found]
-    listing.report_orphans("LabelMe file", lone)
+    if lone:
+        listing.problems.append(
+            f"{len(lone)} LabelMe file(s) have no image and are left out: {some(lone)}. "
+            "Give a folder that holds both them and their images."
+        )
     return listing
+
+
+def _from_infer(path: Path) -> bool:
+    """Only pffnet's own files may lead out of the data folder: `infer` leaves the images where they are."""
+    return any(folder.name == "polygons" and folder.with_name(LEDGER).is_file() for folder in path.absolute().parents)
+
+
+def _is_rendering(image: str, file: str) -> bool:
+    """Whether its folder, unlike the LabelMe file's, is named for masks or overlays."""
+    own = set(words(folder_of(image))) - set(words(folder_of(file)))
+    return bool(own & _RENDERINGS) and not own & IMAGE_WORDS
 
 
 def _places(file: str) -> list[tuple[object, str]]:
