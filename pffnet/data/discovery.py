@@ -20,7 +20,8 @@ from pffnet.data.formats import (
     yolo,
 )
 from pffnet.data.formats.mask_files import MaskFile
-from pffnet.data.formats.paths import is_image, name_of, split_of, take_apart
+from pffnet.data.formats.paths import is_image, name_of, take_apart
+from pffnet.data.formats.split_names import SplitNames
 from pffnet.data.labels import NoObjects
 from pffnet.data.predicted import read_with_predictions
 from pffnet.data.samples import Listing, Sample
@@ -62,14 +63,21 @@ def discover(data: Data) -> Listing:
         raise PffnetError("\n".join(reasons if advised else [*reasons, _nothing_found(data, files)]))
     if idle := [pattern for pattern, matches in excluded.items() if not matches]:
         listing.notices.append(f"data.exclude has {some(idle)}, which matches no file.")
+    names = SplitNames([*files, *(sample.file for sample in listing.samples)])
+    listing.samples = [
+        replace(s, split=s.split or names.of(s.file, s.label.path.relative_to(data.root).as_posix()))
+        for s in listing.samples
+    ]
     if listing.layout != "Cityscapes":
         split_lists.apply(data.root, files, listing)
     if not listing.samples:
         raise PffnetError("\n".join(listing.problems))
     if not listing.declared:
-        listing.declared = class_lists.read(data.root, files)
+        listing.declared = class_lists.read(data.root, files, (sample.file for sample in listing.samples))
         _name_by_folder(listing)
-    _settle_unlabelled(listing, data)
+    _settle_unlabelled(listing, data, names)
+    if doubted := names.doubted([sample.file for sample in listing.samples if sample.split is None]):
+        listing.notices.append(f"{some(doubted)} is not taken for a split. If it is one, name it just val or test.")
     alone = len(listing.samples) == 1
     listing.samples = [block for sample in listing.samples for block in _blocks(sample, data, alone)]
     return listing
@@ -137,18 +145,18 @@ def _name_by_folder(listing: Listing) -> None:
         listing.notices.append(f"The {len(lists)} files called {first} differ, so each names the masks beside it.")
 
 
-def _settle_unlabelled(listing: Listing, data: Data) -> None:
+def _settle_unlabelled(listing: Listing, data: Data, names: SplitNames) -> None:
     # A test split with no labels at all is one whose labels are withheld, not one of good parts.
     splits = {sample.split for sample in listing.samples}
-    withheld = [file for file in listing.unlabelled if split_of(file) not in ("train", None, *splits)]
+    withheld = [file for file in listing.unlabelled if names.of(file) not in ("train", None, *splits)]
     blank = sorted(set(listing.unlabelled) - set(withheld))
     if withheld:
-        names = some(sorted({str(split_of(file)) for file in withheld}))
+        which = some(sorted({str(names.of(file)) for file in withheld}))
         listing.problems.append(
-            f"{len(withheld)} image(s) of {names} have no label and are left out: {some(withheld)}."
+            f"{len(withheld)} image(s) of {which} have no label and are left out: {some(withheld)}."
         )
     if data.unlabelled == "background":
-        listing.samples += [Sample(f, data.root / f, NoObjects(data.root / f), split_of(f)) for f in blank]
+        listing.samples += [Sample(f, data.root / f, NoObjects(data.root / f), names.of(f)) for f in blank]
         listing.unlabelled = withheld
         if len(splits) == 1 and splits != {"train"}:  # sets for anomaly detection keep all defects in `test`
             listing.samples = [replace(sample, split=None) for sample in listing.samples]

@@ -114,3 +114,9 @@ def test_names_from_the_files_can_be_merged_and_ignored_in_the_config():
     save("set/classes.txt", "background\ncar\nbus\nblur\n")
     found = surveyed("data.classes=[background, {vehicle: [car, bus]}]", "data.ignore=blur")
     assert_reads(found, {file: (mask > 0) + 254 * (mask == 3) for file, mask in truth.items()})
+
+
+def test_a_file_about_one_image_is_no_class_list():
+    pairs(names=["class_1", "color_2", "x"], values=(0, 1, 2))
+    save("set/images/class_1.json", {"day": 0, "camera": 1, "lens": 2})
+    assert surveyed().coding.names == ["0", "1", "2"]

@@ -395,3 +395,69 @@ def test_shapes_are_merged_renamed_and_made_void_by_their_labels():
     assert merged.coding.names == ["table", "food"]
     assert_reads(surveyed("data.ignore=egg"), dict.fromkeys(FILES, painted((BIG, 1), (SMALL, 255))))
     assert "has the label egg, which is none of the 2 classes" in said(surveyed("data.classes=[bg, plate]"), "errors")
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_yolo_files_are_no_class_lists_whatever_their_names(listed):
+    names = ["color_1", "classroom", "x"]
+    photos("images/{}.jpg", names)
+    for name in [*names, "colour_of_no_image"]:
+        save(f"set/labels/{name}.txt", yolo())
+    save("set/data.yaml", "names: [plate, egg]" * listed)
+    found = surveyed()
+    assert_reads(found, {f"images/{name}.jpg": EGG_ON_PLATE for name in names}, EDGES)
+    assert found.coding.names == (NAMES if listed else ["background", "0", "1"])
+
+
+def test_a_coco_file_is_no_split_for_a_word_in_its_name():
+    for name in ("blood_test", "urine"):
+        photos(name + "/{}", FILES)
+        save(f"set/{name}.json", coco([f"{name}/{file}" for file in FILES]))
+    assert [sample.split for sample in surveyed().listing.samples] == [None] * 10
+
+
+@pytest.mark.parametrize("tool", ["CVAT", "Label Studio"])
+def test_an_ellipse_is_turned_clockwise(tool):
+    photos("{}", FILES)
+    if tool == "CVAT":
+        shape = '<ellipse label="egg" cx="32" cy="24" rx="20" ry="6" rotation="45"/>'
+        images = "".join(f'<image name="{file}">{shape}</image>' for file in FILES)
+        save("set/annotations.xml", f"<annotations><version>1.1</version>{images}</annotations>")
+    else:
+        value = {"x": 50, "y": 50, "radiusX": 31.25, "radiusY": 12.5, "rotation": 45, "ellipselabels": ["egg"]}
+        save("set/a.json", [studio_task(file, {"value": value}) for file in FILES])
+    y, x = np.mgrid[:HEIGHT, :WIDTH] + 0.5 - np.reshape([24, 32], (2, 1, 1))
+    assert_reads(surveyed(), dict.fromkeys(FILES, ((x + y) / 20) ** 2 + ((x - y) / 6) ** 2 <= 2), EDGES)
+
+
+def studio_task(file, *results):
+    common = {"original_width": WIDTH, "original_height": HEIGHT, "from_name": "tag"}
+    return {"annotations": [{"result": [common | result for result in results]}], "data": {"image": file}}
+
+
+def test_label_studio_has_tasks_without_annotations_and_regions_whose_label_is_apart_or_absent():
+    photos("{}", FILES)
+    big, small = ({"points": (np.array(corners(box)) / (WIDTH, HEIGHT) * 100).tolist()} for box in (BIG, SMALL))
+    results = [
+        {"id": "a", "type": "polygon", "value": big},
+        {"id": "a", "type": "labels", "value": big | {"labels": ["plate"]}},
+        {"id": "b", "type": "polygonlabels", "value": small | {"polygonlabels": []}},
+    ]
+    waiting = [{"data": {"image": "005.jpg"}}, {"annotations": [], "data": {"image": "005.jpg"}}] * 1000
+    save("set/a.json", waiting + [studio_task(file, *results) for file in FILES[:4]])
+    found = surveyed()
+    assert_reads(found, dict.fromkeys(FILES[:4], painted((BIG, 1), (SMALL, 255))), EDGES)
+    assert "4 image(s) in a.json have a region with no label" in said(found, "problems")
+    assert "no polygon or mask" not in said(found, "problems")
+
+
+def test_superviselys_points_are_reported_and_do_not_stop_training():
+    photos("img/{}", FILES)
+    plate = {"classTitle": "plate", "geometryType": "polygon", "points": {"exterior": corners(BIG)}}
+    point = {"classTitle": "crumb", "geometryType": "point", "points": {"exterior": [[3, 3]]}}
+    for file in FILES:
+        objects = [plate, point] if file == "002.jpg" else [plate]
+        save(f"set/ann/{file}.json", {"size": {"height": HEIGHT, "width": WIDTH}, "objects": objects})
+    found = surveyed()
+    assert_reads(found, {f"img/{file}": painted((BIG, 1)) for file in FILES}, EDGES)
+    assert "count as background: img/002.jpg." in said(found, "problems")

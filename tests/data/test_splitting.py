@@ -108,3 +108,23 @@ def test_large_photos_are_shrunk_but_not_until_their_objects_vanish(side, scale)
         save(f"set/{name}_mask.png", mask)
         tifffile.imwrite(f"set/{name}.tif", photo(name).repeat(11, 0).repeat(40, 1)[:500])
     assert surveyed().scaling.resize == scale
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        {"train_station": None, "blood_test": None, "dev_board": None},
+        {"val/train_station": "val", "train/blood_test": "train", "train/park": "train"},
+        {"blood_train": "train", "blood_test": "test"},
+        {"train": "train", "val_new": "val", "TestDataset": "test"},
+        {"ISIC_Training_Data": "train", "ISIC_Test_final_Data": "test"},
+        {"park": None, "val2017": "val", "test_set": "test"},
+    ],
+    ids=" ".join,
+)
+def test_a_longer_folder_name_is_a_split_only_beside_its_counterpart(folders):
+    for folder in folders:
+        pairs(folder + "/images/{}.jpg", folder + "/masks/{}.png", "12")
+    found = surveyed()
+    assert {(s.file.partition("/images")[0], s.split) for s in found.listing.samples} == set(folders.items())
+    assert ("not taken for a split" in said(found, "notices")) == ("dev_board" in folders)

@@ -4,12 +4,20 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from pffnet.data.formats.paths import canonical, is_image, name_of, split_named, split_of, stem_of
+from pffnet.data.formats.paths import canonical, folder_of, is_image, name_of, stem_of
+from pffnet.data.formats.split_names import SplitNames, as_folder
 from pffnet.data.labels import LabelSource
 from pffnet.data.marks import Mark, named_mark
 from pffnet.data.samples import ClassList, Listing, Sample
 from pffnet.errors import PffnetError, some
+
+
+class Entry(NamedTuple):
+    path: str  # the image's, as the file records it
+    label: LabelSource
+    subset: str = ""
 
 
 class Catalogue:
@@ -18,26 +26,28 @@ class Catalogue:
         self._images = list(filter(is_image, files))
         self._found: dict[str, Sample] = {}
         self._marks: list[Mark] = []
-        self._splits = set(filter(None, map(split_of, self._images)))
+        self._names = SplitNames([*files, *(as_folder(f) for f in files if f.lower().endswith((".json", ".xml")))])
+        self._splits = set(filter(None, map(self._names.of, self._images)))
         self._by_ending = defaultdict(list)
         for file in self._images:
             parts = _key(file).split("/")
             for start in range(len(parts)):
                 self._by_ending["/".join(parts[start:])].append(file)
 
-    def add(self, file: str, entries: Iterable[tuple[str, LabelSource]], names: Iterable[str], others: int) -> None:
-        """Take one file's images, by the paths it records, and its classes. `others` of its shapes are no areas."""
-        split = split_named(stem_of(file)) or split_of(file)
+    def add(self, file: str, entries: Sequence[Entry], names: Iterable[str], others: int) -> None:
+        """Take one file's images and its classes. `others` of its shapes are no areas."""
         absent, repeated, before = [], [], len(self._found)
+        subsets = SplitNames(f"{entry.subset}/" for entry in entries)
         # Whole paths come first, so that an absent `a/1.jpg` cannot take `b/1.jpg` from that image's own entry.
-        for recorded, label in sorted(entries, key=lambda entry: _key(entry[0]) not in self._by_ending):
+        for recorded, label, subset in sorted(entries, key=lambda entry: _key(entry.path) not in self._by_ending):
+            split = subsets.of(f"{subset}/") or self._names.of(as_folder(file))
             image = self.locate(recorded, file, split)
             if image is None:
                 absent.append(recorded)
             elif image in self._found:
                 repeated.append(image)
             else:
-                self._found[image] = Sample(image, self.root / image, label, split or split_of(image))
+                self._found[image] = Sample(image, self.root / image, label, split)
         if len(self._found) > before:
             self._marks += map(named_mark, names)
         problems = self.listing.problems
@@ -60,14 +70,15 @@ class Catalogue:
     def locate(self, recorded: str, file: str, split: str | None) -> str | None:
         """The image that `file` calls `recorded`. Where names repeat, the closest fit of path and split."""
 
-        def fit(image: str) -> tuple[bool, int]:
-            return split_of(image) == split, len(posixpath.commonpath([image, file]))
+        def fit(image: str) -> tuple[bool, int, bool]:
+            own_subset = stem_of(file).endswith(f"_{name_of(folder_of(image))}")  # `instances_night` and `night/`
+            return self._names.of(image) == split, len(posixpath.commonpath([image, file])), own_subset
 
         parts = _key(recorded).split("/")
         for start in range(len(parts)):
             named = self._by_ending.get("/".join(parts[start:]), [])
             if split in self._splits:
-                named = [image for image in named if split_of(image) in (None, split)]
+                named = [image for image in named if self._names.of(image) in (None, split)]
             if start and len(named) > 1:
                 named = [image for image in named if image not in self._found]
             named = sorted(named, key=fit, reverse=True)

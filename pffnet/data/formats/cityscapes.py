@@ -1,9 +1,10 @@
-"""Cityscapes, with its standard 19 classes."""
+"""Cityscapes, with its standard 19 classes, and CVAT's exports in its layout, with their own."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pffnet.data.formats import class_lists
 from pffnet.data.formats.mask_files import MaskFile
 from pffnet.data.formats.paths import name_of, split_of
 from pffnet.data.marks import Mark
@@ -41,19 +42,26 @@ def read(root: Path, files: Sequence[str]) -> Listing:
         masks = _ending_in(r"_gtFine_labelTrainIds\.png", files)
         marks, void = [mark._replace(value=index) for index, mark in enumerate(marks)], [255]
     listing = Listing("Cityscapes", declared=[ClassList("Cityscapes", marks, own=True)], void=void)
+    lists = class_lists.read(root, [file for file in files if masks and name_of(file) == "label_colors.txt"])
+    withheld = ["test"]  # its label files are placeholders
+    if lists and lists[0].marks and "sidewalk" not in [mark.name for mark in lists[0].marks[8:9]]:
+        marks = [mark._replace(value=index) for index, mark in enumerate(lists[0].marks)]
+        listing.declared, listing.void, withheld = [ClassList(lists[0].file, marks, own=True)], [], []
     for frame, file in images.items():
-        if split_of(file) == "test":
-            continue  # its label files are placeholders
+        if split_of(file) in withheld:
+            continue
         if frame in masks:
             listing.samples.append(Sample(file, root / file, MaskFile(root / masks[frame]), split_of(file)))
         else:
             listing.unlabelled.append(file)
-    listing.report_orphans("mask", [f for frame, f in masks.items() if frame not in images and split_of(f) != "test"])
-    if any(split_of(file) == "test" for file in images.values()):
+    listing.report_orphans(
+        "mask", [f for frame, f in masks.items() if frame not in images and split_of(f) not in withheld]
+    )
+    if any(split_of(file) in withheld for file in images.values()):
         listing.notices.append("Cityscapes' test split has no public labels, so it is left out.")
     return listing
 
 
-def _ending_in(ending: str, files: Sequence[str]) -> dict[str, str]:
+def _ending_in(ending: str, files: Sequence[str]) -> dict[tuple[str | None, str], str]:
     pattern = re.compile(f"(.+){ending}")
-    return {match[1]: file for file in files if (match := pattern.fullmatch(name_of(file)))}
+    return {(split_of(file), match[1]): file for file in files if (match := pattern.fullmatch(name_of(file)))}

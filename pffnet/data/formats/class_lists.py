@@ -3,12 +3,12 @@
 import csv
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pffnet.config.loading import parse_yaml
-from pffnet.data.formats.paths import folder_of, is_image, name_of
+from pffnet.data.formats.paths import folder_of, is_image, name_of, stem_of
 from pffnet.data.marks import Mark
 from pffnet.data.samples import ClassList
 from pffnet.errors import PffnetError
@@ -24,12 +24,14 @@ _POSSIBLE = re.compile(rf"(meta|names|codes|legend|config.*|data|dataset){_SUFFI
 _NAME_COLUMNS = ("readable", "name", "class_name", "class_names", "classname", "title", "class", "label", "category")
 _VALUE_COLUMNS = ("pixel_value", "value", "id", "idx", "index", "class_id", "label_id")
 _GAP = r"[\s:,;=]"
+_SHAPE = re.compile(r"\d+(\s+-?\d\.[\de+-]*|\s+[01]){4,}")
 _COLOUR = re.compile(r"#([0-9a-fA-F]{6})\b|(?<!\w)[(\[]?(\d+)[\s,;]+(\d+)[\s,;]+(\d+)(?![\w.])[)\]]?")
 
 
-def read(root: Path, files: Sequence[str]) -> list[ClassList]:
-    """Every file that lists classes, the shallowest first."""
-    lists = []
+def read(root: Path, files: Sequence[str], labelled: Iterable[str] = ()) -> list[ClassList]:
+    """Every file that lists classes, the shallowest first. One named after a `labelled` image is about that image."""
+    lists, taken = [], {name for image in labelled for name in (name_of(image), stem_of(image))}
+    files = [file for file in files if stem_of(file) not in taken]
     named = [file for file in files if any(p.fullmatch(name_of(file).casefold()) for p in (_SURE, _POSSIBLE))]
     for file in sorted(named, key=lambda file: (file.count("/"), not file.endswith(("yaml", "yml")))):
         path = root / file
@@ -70,6 +72,8 @@ def _parse(path: Path, text: str) -> tuple[list[Mark], bool]:
             return marks, False
         if any(is_image(word) for line in lines[:3] for word in re.split(_GAP, line)):
             return [], False  # a table about the images
+        if lines and _SHAPE.fullmatch(lines[0]):
+            return [], False  # a YOLO file whose image is gone
         marks = _from_lines(lines)
         if marks or suffix in (".csv", ".tsv"):
             return marks, False

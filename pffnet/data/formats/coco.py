@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pffnet.data.formats.catalogue import Catalogue
+from pffnet.data.formats.catalogue import Catalogue, Entry
 from pffnet.data.formats.paths import is_image, stem_of
 from pffnet.data.formats.shapes import Canvas, checked_points, mentions, read_json, reading
 from pffnet.data.labels import RawLabel, size_mismatch
@@ -130,7 +130,7 @@ def _add(catalogue: Catalogue, file: str, content: dict[str, Any]) -> None:
         entry.get("supercategory") for entry in categories if entry.get("supercategory") != entry["name"]
     } - used
     path = catalogue.root / file
-    entries = [(str(entry["file_name"]), CocoObjects(path, entry, objects[key])) for key, entry in images.items()]
+    entries = [Entry(str(entry["file_name"]), CocoObjects(path, entry, objects[key])) for key, entry in images.items()]
     catalogue.add(file, entries, [name for name in names.values() if name not in headings], boxes)
 
 

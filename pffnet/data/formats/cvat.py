@@ -1,4 +1,4 @@
-"""CVAT for images: one XML file of polygons and run-length masks."""
+"""CVAT for images: one XML file of polygons, ellipses and run-length masks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pffnet.data.formats.catalogue import Catalogue
-from pffnet.data.formats.shapes import Canvas, checked_points, mentions, reading
+from pffnet.data.formats.catalogue import Catalogue, Entry
+from pffnet.data.formats.shapes import Canvas, checked_points, ellipse_points, mentions, reading
 from pffnet.data.labels import RawLabel
 from pffnet.data.samples import Listing
 from pffnet.images.decode import OpenImage
 from pffnet.images.picture import Window
 
-_AREAS = ("polygon", "mask")
+_AREAS = ("polygon", "ellipse", "mask")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class CvatShapes:
             canvas = Canvas(image, where, self.entry.get("height"), self.entry.get("width"))
             for shape in sorted(self.shapes, key=lambda shape: int(shape.get("z_order", 0))):
                 if "rle" not in shape:
-                    canvas.polygon(checked_points(shape["points"].replace(";", ",").split(",")), shape["label"])
+                    canvas.polygon(_outline(shape), shape["label"])
                     continue
                 left, top, width, height = (int(shape[key]) for key in ("left", "top", "width", "height"))
                 runs = [int(run) for run in shape["rle"].split(",")]
@@ -38,6 +38,18 @@ class CvatShapes:
                 inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(height, width)
                 canvas.stencil(inside, shape["label"], left, top)
         return canvas.label(window)
+
+
+def _outline(shape: dict[str, str]) -> np.ndarray:
+    if "cx" in shape:
+        return ellipse_points((shape["cx"], shape["cy"]), (shape["rx"], shape["ry"]), shape.get("rotation", 0))
+    return checked_points(shape["points"].replace(";", ",").split(","))
+
+
+def _entry(label: CvatShapes, of_task: str) -> Entry:
+    """A project's export gives each image a subset, which is also its folder. A task or a job has one for all."""
+    subset = label.entry.get("subset", "")
+    return Entry(f"{subset}/{label.entry['name']}".lstrip("/"), label, subset or of_task)
 
 
 def read(root: Path, files: Sequence[str]) -> Listing:
@@ -54,5 +66,6 @@ def read(root: Path, files: Sequence[str]) -> Listing:
                 if areas := sum(len(label.shapes) for label in labels):
                     names = [name.text or "" for name in tree.iterfind("meta/*/labels/label/name")]
                     others = sum(shape.tag != "tag" for image in images for shape in image) - areas
-                    catalogue.add(file, [(label.entry["name"], label) for label in labels], names, others)
+                    subset = tree.findtext("meta/*/subset", "")
+                    catalogue.add(file, [_entry(label, subset) for label in labels], names, others)
     return catalogue.finish()

@@ -1,4 +1,4 @@
-"""Label Studio: one JSON file of tasks, with polygons and brush strokes."""
+"""Label Studio: one JSON file of tasks, with polygons, ellipses and brush strokes."""
 
 import re
 from collections.abc import Sequence
@@ -9,15 +9,25 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from pffnet.data.formats.catalogue import Catalogue
+from pffnet.data.formats.catalogue import Catalogue, Entry
 from pffnet.data.formats.paths import is_image
-from pffnet.data.formats.shapes import Canvas, checked_points, mentions, read_json, reading
+from pffnet.data.formats.shapes import (
+    MAX_JSON_BYTES,
+    Canvas,
+    checked_points,
+    ellipse_points,
+    mentions,
+    read_json,
+    reading,
+)
 from pffnet.data.labels import RawLabel
+from pffnet.data.marks import IGNORE
 from pffnet.data.samples import Listing
+from pffnet.errors import some
 from pffnet.images.decode import OpenImage
 from pffnet.images.picture import Window
 
-_AREAS = ("polygonlabels", "brushlabels")
+_AREAS = {"points", "rle", "radiusX"}  # what a polygon, a brush stroke and an ellipse have
 
 
 @dataclass(frozen=True)
@@ -31,19 +41,22 @@ class StudioRegions:
         with reading(where, "Label Studio JSON"):
             canvas = Canvas(image, where, first.get("original_height"), first.get("original_width"))
             for region in self.regions:
-                value = region["value"]
-                name = value[region["type"]][0]
-                if "rle" in value:
-                    canvas.stencil(_brush(value["rle"], canvas.shape) > 127, name)
+                name, percent = _name(region) or IGNORE.name, np.divide(canvas.shape[::-1], 100)
+                if "rle" in region:
+                    canvas.stencil(_brush(region["rle"], canvas.shape) > 127, name)
+                elif "points" in region:
+                    canvas.polygon(checked_points(region["points"]) * percent, name)
                 else:
-                    canvas.polygon(checked_points(value["points"]) * canvas.shape[::-1] / 100, name)
+                    centre, radii = checked_points([region[key] for key in ("x", "y", "radiusX", "radiusY")]) * percent
+                    canvas.polygon(ellipse_points(centre, radii, region.get("rotation", 0)), name)
         return canvas.label(window)
 
 
 def read(root: Path, files: Sequence[str]) -> Listing:
     catalogue = Catalogue("Label Studio", root, files)
     for file in files:
-        if file.lower().endswith(".json") and mentions(root / file, rb'(?s)\A[^{]*\[.*"from_name"'):
+        is_list = file.lower().endswith(".json") and mentions(root / file, rb"\A[^{]*\[")
+        if is_list and mentions(root / file, b'"from_name"', MAX_JSON_BYTES):  # many tasks may have no annotation
             with reading(root / file, "Label Studio JSON"):
                 _add(catalogue, file, read_json(root / file))
     return catalogue.finish()
@@ -52,16 +65,33 @@ def read(root: Path, files: Sequence[str]) -> Listing:
 def _add(catalogue: Catalogue, file: str, tasks: list[dict[str, Any]]) -> None:
     labels, others = [], 0
     for task in tasks:
-        done = [entry for entry in task["annotations"] if not entry.get("was_cancelled")]
-        paths = [unquote(str(value)).rpartition("?d=")[2] for value in task["data"].values()]
-        if done and (name := next(filter(is_image, paths), None)):
+        done = [entry for entry in task.get("annotations") or () if not entry.get("was_cancelled")]
+        paths = [unquote(str(value)).rpartition("?d=")[2] for value in task["data"].values()] if done else []
+        if name := next(filter(is_image, paths), None):
             if not catalogue.locate(name, file, None):
                 name = re.sub(r"^.*/[0-9a-f]{8}-", "", name)  # an upload gets a random prefix
-            shapes = [region for region in done[-1]["result"] if "original_width" in region]
-            labels.append(StudioRegions(catalogue.root / file, name, [s for s in shapes if s["type"] in _AREAS]))
+            shapes = _regions(done[-1].get("result") or [])
+            labels.append(StudioRegions(catalogue.root / file, name, [s for s in shapes if _AREAS & s.keys()]))
             others += len(shapes) - len(labels[-1].regions)
     if any(label.regions for label in labels):
-        catalogue.add(file, [(label.name, label) for label in labels], [], others)
+        catalogue.add(file, [Entry(label.name, label) for label in labels], [], others)
+    if nameless := [label.name for label in labels if not all(map(_name, label.regions))]:
+        catalogue.listing.problems.append(
+            f"{len(nameless)} image(s) in {file} have a region with no label, which is void: {some(nameless)}."
+        )
+
+
+def _regions(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Results with one id are one region: its shape, its label and its attributes may each come on their own."""
+    regions: dict[object, dict[str, Any]] = {}
+    for index, result in enumerate(results):
+        if "value" in result:
+            regions.setdefault(result.get("id") or index, {}).update(result | result["value"])
+    return [region for region in regions.values() if "original_width" in region]
+
+
+def _name(region: dict[str, Any]) -> str | None:
+    return next((names[0] for key, names in region.items() if key.endswith("labels") and names), None)
 
 
 def _brush(packed: list[int], shape: tuple[int, int]) -> np.ndarray:

@@ -17,7 +17,6 @@ from pffnet.data.formats.paths import (
     canonical,
     folder_of,
     is_image,
-    split_of,
     stem_of,
     take_apart,
     words,
@@ -112,10 +111,7 @@ def read(root: Path, files: Sequence[str]) -> Listing:
             lone.append(file)
         elif found.setdefault(image, file) != file:
             listing.problems.append(f"{image} is labelled in {found[image]}, which is used, and again in {file}.")
-    listing.samples = [
-        Sample(image, root / image, LabelMeFile(root / file), split_of(image, file))
-        for image, file in sorted(found.items())
-    ]
+    listing.samples = [Sample(image, root / image, LabelMeFile(root / file)) for image, file in sorted(found.items())]
     listing.unlabelled = [file for file in images.values() if file not in found]
     if lone:
         listing.problems.append(

@@ -15,7 +15,6 @@ from pffnet.data.formats.paths import (
     PathWords,
     folder_of,
     is_image,
-    split_of,
     stem_of,
     take_apart,
 )
@@ -44,7 +43,7 @@ def read(root: Path, files: Sequence[str]) -> Listing:
         masks[one.image.file].append(one.mask.file)
     for image, own in sorted(masks.items()):
         label = MaskFile(root / own[0]) if len(own) == 1 else MaskParts([(root / file, None) for file in own])
-        listing.samples.append(Sample(image, root / image, label, split_of(image, own[0])))
+        listing.samples.append(Sample(image, root / image, label))
     if several := [image for image, own in masks.items() if len(own) > 1]:
         listing.notices.append(f"{len(several)} image(s) have several masks, which are joined: {some(several, 2)}.")
     if loose := next((one for one in chosen if not one.same_name), None):

@@ -72,6 +72,8 @@ def _unglued(word: str) -> tuple[str, ...]:
     """`trainannot` is two words."""
     cuts = (cut for cut in range(2, len(word) - 2) if word[:cut] in _KNOWN and word[cut:] in _KNOWN)
     cut = None if word in _KNOWN else next(cuts, None)
+    if word.endswith("annot"):  # CVAT adds it to any subset's name
+        cut = len(word) - len("annot")
     return (word[:cut], word[cut:]) if cut else (word,)
 
 
@@ -106,7 +108,7 @@ def split_named(text: str) -> str | None:
 
 
 def split_of(*files: str) -> str | None:
-    """The split named by the innermost folder that names one."""
+    """The split that the innermost folder's words suggest. `SplitNames` decides, in view of the whole set."""
     for file in files:
         for folder in reversed(file.split("/")[:-1]):
             if split := split_named(folder):

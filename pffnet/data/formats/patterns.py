@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from pffnet.data.formats.mask_files import MaskFile, MaskParts
-from pffnet.data.formats.paths import canonical, is_image, split_named, split_of
+from pffnet.data.formats.paths import canonical, is_image, split_named
 from pffnet.data.labels import LabelSource
 from pffnet.data.marks import quoted
 from pffnet.data.samples import Listing, Sample
@@ -61,7 +61,7 @@ def read(root: Path, files: Sequence[str], image_pattern: str, mask_pattern: str
         label: LabelSource = MaskFile(root / own[0])
         if parts:
             label = MaskParts([(root / mask, as_mask[mask]["class"] if "class" in parts else None) for mask in own])
-        split = split_named(as_image[file].groupdict().get("split", "")) or split_of(file, own[0])
+        split = split_named(as_image[file].groupdict().get("split", ""))
         listing.samples.append(Sample(file, root / file, label, split))
     if listing.samples:
         listing.report_orphans("mask", [file for key, own in masks.items() if key not in images for file in own])

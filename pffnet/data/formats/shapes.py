@@ -38,11 +38,11 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path, MAX_JSON_BYTES))
 
 
-def mentions(path: Path, pattern: bytes) -> bool:
+def mentions(path: Path, pattern: bytes, within: int = 65_536) -> bool:
     """Whether a file's start has `pattern`, which spares parsing a large file of another kind."""
     try:
         with path.open("rb") as file:
-            return bool(re.search(pattern, file.read(65_536).replace(b"\0", b"")))
+            return bool(re.search(pattern, file.read(min(within, path.stat().st_size)).replace(b"\0", b"")))
     except OSError:
         return True  # whoever reads it says what is wrong
 
@@ -58,6 +58,13 @@ def checked_points(numbers: Any) -> np.ndarray:
 def polygon_area(points: np.ndarray) -> float:
     x, y = points.T
     return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+
+
+def ellipse_points(centre: Any, radii: Any, degrees: Any) -> np.ndarray:
+    """`[n,2]`: the outline of an ellipse that is turned clockwise about its centre."""
+    [(x, y), (across, down)], around = checked_points([centre, radii]), np.radians(np.arange(360))
+    ring = (across * np.cos(around) + 1j * down * np.sin(around)) * np.exp(1j * np.radians(float(degrees)))
+    return checked_points(np.stack([x + ring.real, y + ring.imag], 1))
 
 
 class Canvas:

@@ -1,18 +1,28 @@
 """Text files that list each split's images, as Pascal VOC's `ImageSets` and CVAT's exports do."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pffnet.data.formats.paths import ROLE_WORDS, canonical, is_image, split_named, stem_of, without_splits, words
+from pffnet.data.formats.paths import (
+    canonical,
+    is_image,
+    name_of,
+    split_named,
+    split_of,
+    stem_of,
+    without_splits,
+    words,
+)
+from pffnet.data.formats.split_names import NEUTRAL_WORDS, SplitNames, as_folder
 from pffnet.data.samples import SPLITS, Listing
 from pffnet.errors import some
 from pffnet.files import read_text
 
 MAX_BYTES = 100_000_000
-_LIST_WORDS = ROLE_WORDS | {"list", "split", "files", "names"}
 
 
 def apply(root: Path, files: Sequence[str], listing: Listing) -> None:
@@ -30,15 +40,17 @@ def apply(root: Path, files: Sequence[str], listing: Listing) -> None:
     splits: dict[str, str | None] = {}
     absent: dict[str, None] = {}
     twice = []
-    for path in sorted(lists, key=lambda path: (None, *SPLITS).index(split_named(stem_of(path)))):
-        split = split_named(stem_of(path))
+    places = {path: as_folder(name_of(path)) for path in lists}
+    names = SplitNames(places.values())
+    for path in sorted(lists, key=lambda path: (None, *SPLITS).index(names.of(places[path]))):
+        split = names.of(places[path])
         for line in map(str.strip, canonical(read_text(root / path, MAX_BYTES)).splitlines()):
             if not line.strip(",;") or (line.startswith("#") and line.casefold() not in index):
                 continue
             found = _find(line, index) or _find(re.split(r"[\s,;]", line)[0], index)
             if not found:
                 absent[line] = None
-            for file in found:
+            for file in _closest(found, path, split):
                 if splits.get(file) not in (None, split):
                     twice.append(file)
                 splits[file] = split
@@ -62,8 +74,15 @@ def apply(root: Path, files: Sequence[str], listing: Listing) -> None:
     listing.samples = [replace(sample, split=splits.get(sample.file) or sample.split) for sample in listing.samples]
 
 
+def _closest(images: list[str], path: str, split: str | None) -> list[str]:
+    """Where names repeat in several exports or subsets, the list at `path` means those of its own."""
+    fits = [(len(posixpath.commonpath([image, path])), split_of(image) == split) for image in images]
+    best = max(fits, default=None)
+    return [image for image, fit in zip(images, fits, strict=True) if fit == best]
+
+
 def _is_named_for_a_split(file: str) -> bool:
-    return bool(split_named(stem_of(file))) and _LIST_WORDS.issuperset(without_splits(tuple(words(stem_of(file)))))
+    return bool(split_named(stem_of(file))) and NEUTRAL_WORDS.issuperset(without_splits(tuple(words(stem_of(file)))))
 
 
 def _index(files: Sequence[str]) -> dict[str, list[str]]:

@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from pffnet.data.formats.paths import is_image, name_of, stem_of, take_apart
-from pffnet.data.formats.shapes import Canvas, checked_points, mentions, read_json, reading
+from pffnet.data.formats.shapes import MAX_JSON_BYTES, Canvas, checked_points, mentions, read_json, reading
 from pffnet.data.labels import RawLabel
 from pffnet.data.samples import Listing, Sample
+from pffnet.errors import some
 from pffnet.images.decode import OpenImage, pillow_file
 from pffnet.images.picture import MAX_PIXELS, Window
+
+_NO_AREA = rb'"geometryType"\s*:\s*"(?!polygon"|bitmap"|alpha_mask"|rectangle")'
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,6 @@ class SuperviselyFile:
                     canvas.polygon(checked_points(shape["points"]["exterior"]), name, holes)
                 elif kind == "rectangle":
                     canvas.rectangle(checked_points(shape["points"]["exterior"]), name)
-                else:
-                    raise ValueError(f"it has a {kind}, and only polygons, bitmaps and rectangles cover an area")
         return canvas.label(window)
 
 
@@ -53,8 +54,13 @@ def read(root: Path, files: Sequence[str]) -> Listing:
     for image in sorted(filter(is_image, files), key=lambda image: take_apart(image).mask_words):
         path = take_apart(image)
         if label := labels.pop((path.folders, name_of(image)), None):
-            listing.samples.append(Sample(image, root / image, SuperviselyFile(root / label), path.split))
+            listing.samples.append(Sample(image, root / image, SuperviselyFile(root / label)))
         else:
             listing.unlabelled.append(image)
+    if others := [sample.file for sample in listing.samples if mentions(sample.label.path, _NO_AREA, MAX_JSON_BYTES)]:
+        listing.problems.append(
+            f"{len(others)} image(s) have points, lines or other shapes that are no polygon, bitmap or rectangle, "
+            f"and count as background: {some(others)}."
+        )
     listing.report_orphans("label file", list(labels.values()))
     return listing

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pffnet.data.formats import class_lists
-from pffnet.data.formats.paths import folder_of, is_image, split_of, stem_of, take_apart
+from pffnet.data.formats.paths import folder_of, is_image, stem_of, take_apart
 from pffnet.data.formats.shapes import Canvas, checked_points, polygon_area, reading
 from pffnet.data.labels import RawLabel
 from pffnet.data.marks import named_mark
@@ -60,13 +60,13 @@ def read(root: Path, files: Sequence[str]) -> Listing:
     if not pairs:
         return listing
     # Exports that were put together each keep their own numbering.
-    lists = [one for one in class_lists.read(root, files) if one.marks and None not in one.names]
+    lists = [one for one in class_lists.read(root, files, pairs) if one.marks and None not in one.names]
     by_folder, names = class_lists.per_folder(lists), {one.file: one.names for one in lists}
     used = {}
     for image, text in sorted(pairs.items()):
         own = class_lists.nearest(by_folder, text) or next(iter(lists), None)
         label = YoloFile(root / text, names[own.file] if own else {})
-        listing.samples.append(Sample(image, root / image, label, split_of(image, text)))
+        listing.samples.append(Sample(image, root / image, label))
         used[own and own.file] = label.names
     marks = [named_mark(name) for one in used.values() for _, name in sorted(one.items())]
     listing.declared = [ClassList("", list(dict.fromkeys(marks)), own=True)]
