@@ -42,11 +42,17 @@ def read_tu(root: str | Path) -> GraphSet:
         owners = _owners(indicator)
         order, sizes = owners.argsort(kind="stable"), np.bincount(owners)
         edges = _edges(folder / f"{name}{EDGES}", owners, order, sizes)
-        x = _per_node(folder / f"{name}_node_attributes.txt", np.float32, None, order, sizes)
-        node_labels = _per_node(folder / f"{name}_node_labels.txt", np.int64, 1, order, sizes)
+        x = _per_node(folder / f"{name}_node_attributes.txt", np.float32, order, sizes)
+        node_labels = _per_node(folder / f"{name}_node_labels.txt", np.int64, order, sizes)
         labels = None
         if label_file.is_file():
-            labels = [str(label) for label in _table(label_file, np.int64, 1, (len(sizes), "graphs"))[:, 0]]
+            table = _table(label_file, np.int64, None, (len(sizes), "graphs"))
+            if table.shape[1] > 1:
+                raise PffnetError(
+                    f"{label_file} has {table.shape[1]} columns, and a model learns one class for each graph. "
+                    "Keep only the column to learn."
+                )
+            labels = [str(label) for label in table[:, 0]]
     graphs = [Graph.from_edges(*parts) for parts in zip(edges, x, node_labels, sizes.tolist(), strict=True)]
     return GraphSet(name, graphs, labels)
 
@@ -106,13 +112,22 @@ def _edges(file: _File, owners: NDArray[Any], order: NDArray[Any], sizes: NDArra
     return np.split(local[pairs[first.argsort(kind="stable")]], np.bincount(first, minlength=len(sizes)).cumsum()[:-1])
 
 
-def _per_node(file: _File, dtype: type, columns: int | None, order: NDArray[Any], sizes: NDArray[Any]) -> list[Any]:
+def _per_node(file: _File, dtype: type, order: NDArray[Any], sizes: NDArray[Any]) -> list[Any]:
     """Each graph's rows of a file that may be absent."""
     if not file.is_file():
         return [None] * len(sizes)
-    table = _table(file, dtype, columns, (len(order), "nodes"))
+    table = _table(file, dtype, None, (len(order), "nodes"))
     _refuse_first(file, ~np.isfinite(table).all(1), "this is NaN, or too large a number")
+    if dtype is np.int64 and table.shape[1] > 1:
+        table = _joined(file, table)
     return np.split(table[order], sizes.cumsum()[:-1])
+
+
+def _joined(file: _File, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A node with several labels, as in Cuneiform, gets one for their combination: `3, 12` becomes 3012."""
+    wrong = ((labels < 0) | (labels > 999)).any(1) | (labels.shape[1] > 5)
+    _refuse_first(file, wrong, "a node's labels must be at most five, each from 0 to 999. Make the others attributes")
+    return labels @ 1000 ** np.arange(labels.shape[1], dtype=np.int64)[::-1]
 
 
 def _table(file: _File, dtype: type, columns: int | None, rows: tuple[int, str] | None = None) -> NDArray[Any]:

@@ -74,6 +74,11 @@ def test_the_nodes_of_graphs_may_be_interleaved(tmp_path):
     assert [graph.edges.tolist() for graph in found.graphs] == [[[0, 1]], [[0, 1], [0, 2]]]
 
 
+def test_a_node_with_several_labels_gets_one_for_their_combination(folder):
+    (folder / "Toy_node_labels.txt").write_text("0, 1\n1, 0\n3, 12\n0, 0\n0, 1\n1, 1\n")
+    assert [graph.node_labels.tolist() for graph in read_tu(folder).graphs] == [[1, 1000, 3012], [0], [1, 1001]]
+
+
 def test_a_set_may_have_no_edges(tmp_path, write_tu):
     assert [graph.nodes for graph in read_tu(write_tu(tmp_path, [(2, []), (1, [])])).graphs] == [2, 1]
 
@@ -98,6 +103,8 @@ def test_a_set_may_have_no_edges(tmp_path, write_tu):
         ("graph_labels", "1\ntoxic\n1\n", "line 2: expected one whole number, not 'toxic'"),
         ("node_labels", "1\n" * 5 + "9007199254740993\n", "line 6: expected one whole number"),
         ("node_attributes", "0,5;2,5\n" * 6, "line 1: expected .* with commas between them, not '0,5;2,5'"),
+        ("graph_labels", "1, 0\n" * 3, "has 2 columns, .* Keep only the column to learn"),
+        ("node_labels", "1, 2\n" * 5 + "1, 1000\n", "line 6 is '1, 1000', but .* from 0 to 999"),
         ("node_labels", "1\n" * 7, "has 7 lines, and the indicator has 6 nodes"),
         ("node_attributes", "1, 2\n" * 5 + "1\n", "line 6: expected 2 numbers"),
         ("node_attributes", "\n" + "1, 2\n" * 5 + "1\n", "line 7: expected 2 numbers"),
