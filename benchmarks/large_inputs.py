@@ -88,7 +88,8 @@ def train(_: Run, scratch: Path) -> None:
     for kind in ("images", "masks"):
         draw_geotiff(scratch / "data" / kind / "scene.tif", 20_000, labels=kind == "masks")
     settings = ["train.steps=30", "train.validations=1", "data.val_fraction=0.01"]
-    measure("Train 30 steps on that scene", "train", scratch / "data", *settings, "--out", scratch / "run")
+    title = "Train 30 steps on a 20,000x20,000 scene"
+    measure(title, "train", scratch / "data", *settings, "--out", scratch / "run")
 
 
 def loading(_: Run, scratch: Path) -> None:

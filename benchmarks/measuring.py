@@ -1,6 +1,5 @@
 """What the benchmarks share: taking turns, whole commands, and the peers."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -25,14 +24,25 @@ def seconds_each(jobs: Mapping[K, Callable[[], object]], rounds: int, warm_up: i
 
 
 def run_command(command: Sequence[object]) -> tuple[float, float]:
-    """Its seconds, and its peak memory in GB (on Linux)."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    """Its seconds, and its peak memory in GB (on Linux).
+
+    A child's peak starts at its parent's, so the parent is this file, in a small process of its own.
+    """
+    printed = subprocess.run([sys.executable, __file__, *map(str, command)], stdout=subprocess.PIPE, check=False)
+    if printed.returncode:
         raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    seconds, gigabytes = map(float, printed.stdout.split())
+    return seconds, gigabytes
 
 
 def print_row(*cells: object, header: bool = False) -> None:
     print("| " + " | ".join(map(str, cells)) + " |" + ("\n|---|" + "--:|" * (len(cells) - 1)) * header, flush=True)
+
+
+if __name__ == "__main__":
+    import resource  # not on Windows, where the rest of this file works
+
+    began = time.perf_counter()
+    status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+    print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
+    sys.exit(status)

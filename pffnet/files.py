@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple, Self
 
 from pffnet.errors import PffnetError
 
@@ -64,6 +65,20 @@ def write_atomic(path: Path, content: bytes) -> None:
         temporary.write_bytes(content)
 
 
+class Source(NamedTuple):
+    """The file that an output is made from."""
+
+    path: str = ""
+    digest: str = ""  # older ledgers have none
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        try:
+            return cls(str(path.resolve()), _digest(path) if path.is_file() else "")
+        except OSError:  # whoever opens it says what is wrong
+            return cls(str(path))
+
+
 class OutputFolder:
     """A folder that pffnet shares with a user's own files.
 
@@ -76,7 +91,7 @@ class OutputFolder:
         self.written: list[str] = []  # by this object
         self._lock = threading.Lock()
         self._digests: dict[str, set[str]] = {}
-        self._sources: dict[str, str] = {}
+        self._sources: dict[str, Source] = {}
         if (root / LEDGER).is_file():
             for line in (root / LEDGER).read_bytes().splitlines():
                 if line.endswith(b'"]'):  # a killed job can leave half a line
@@ -88,7 +103,13 @@ class OutputFolder:
 
     def source_of(self, path: Path) -> str | None:
         """What `path` was last made from, if pffnet has written it."""
-        return self._sources.get(self._name(path))
+        source = self._sources.get(self._name(path))
+        return source.path if source else None
+
+    def made_from(self, path: Path, source: Source) -> bool:
+        """Whether `path` exists and was last made from a file with this content, though it may be corrected since."""
+        last = self._sources.get(self._name(path), Source())
+        return path.is_file() and (last.digest == source.digest if last.digest else last.path == source.path)
 
     def owns(self, path: Path) -> bool:
         """Whether `path` exists just as pffnet wrote it."""
@@ -103,28 +124,28 @@ class OutputFolder:
             )
 
     @contextmanager
-    def writing(self, path: Path, source: str = "") -> Iterator[Path]:
+    def writing(self, path: Path, source: Source | None = None) -> Iterator[Path]:
         """Like `atomic`, for a path inside this folder."""
         self.check(path)
         with atomic(path, durable=False) as temporary:
             yield temporary
             # The ledger comes first, so that a kill never leaves a file of ours unaccounted for.
-            entry = [self._name(path), _digest(temporary), source]
+            entry = [self._name(path), _digest(temporary), *(source or Source())]
             with self._lock, (self.root / LEDGER).open("ab") as ledger:
                 ledger.write(b"\n" + json.dumps(entry).encode())
                 self._remember(*entry)
                 self.written.append(entry[0])
 
-    def write(self, path: Path, content: bytes, source: str = "") -> None:
+    def write(self, path: Path, content: bytes, source: Source | None = None) -> None:
         with self.writing(path, source) as temporary:
             temporary.write_bytes(content)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def _remember(self, name: str, digest: str, source: str) -> None:
+    def _remember(self, name: str, digest: str, *source: str) -> None:
         self._digests.setdefault(name, set()).add(digest)
-        self._sources[name] = source
+        self._sources[name] = Source(*source)
 
 
 def write_output(path: Path, content: bytes) -> None:

@@ -26,7 +26,7 @@ Threshold = Annotated[
     float | None,
     typer.Option(min=0.001, max=0.999, help="Give a class other than the first only from this probability on."),
 ]
-MinArea = Annotated[int, typer.Option(min=0, help="Drop regions of fewer pixels.")]
+MinArea = Annotated[int, typer.Option(min=0, help="Regions of fewer pixels join what surrounds them.")]
 
 
 def chosen_run(model: Path | None) -> "Run":

@@ -12,6 +12,7 @@ from pffnet.data.reading import read_labelled
 from pffnet.data.samples import Sample
 from pffnet.errors import PffnetError
 from pffnet.evaluation.confusion import confusion_matrix, mean_iou, scores
+from pffnet.inference.ordering import by_size
 from pffnet.inference.regions import drop_small
 from pffnet.inference.segmenter import Segmenter
 from pffnet.parallel import threaded
@@ -67,11 +68,13 @@ def score_samples(
         accuracy = float(matrix.trace() / matrix.sum()) if matrix.any() else None
         return matrix, SampleScore(sample, mean_iou(matrix), accuracy, missed, false_alarm)
 
-    total, per_sample = np.zeros((classes, classes), np.int64), []
-    for matrix, sample_score in track(threaded(score, samples, segmenter.threads), "Scoring", len(samples)):
+    order = by_size([sample.image for sample in samples])
+    results = threaded(score, (samples[index] for index in order), segmenter.threads)
+    total, per_sample = np.zeros((classes, classes), np.int64), {}
+    for index, (matrix, sample_score) in zip(order, track(results, "Scoring", len(samples)), strict=True):
         total += matrix
-        per_sample.append(sample_score)
-    return Evaluation(segmenter.classes, total, per_sample)
+        per_sample[index] = sample_score
+    return Evaluation(segmenter.classes, total, [per_sample[index] for index in range(len(samples))])
 
 
 def interleave(shares: Sequence[Evaluation]) -> Evaluation:

@@ -1,11 +1,12 @@
 """Finding the samples that a saved model is to be scored on."""
 
+import filecmp
 from dataclasses import replace
 from pathlib import Path
 
 from pffnet.config.segmentation import Data, SegmentationConfig
 from pffnet.console import say
-from pffnet.data.discovery import discover
+from pffnet.data.discovery import SCENE_PIXELS, discover
 from pffnet.data.formats.paths import split_named
 from pffnet.data.samples import Listing, Sample
 from pffnet.errors import PffnetError, some
@@ -29,14 +30,14 @@ def select_samples(run: Run, split: str | None, root: Path | None) -> tuple[str,
 
     saved = run.splits() if run.config_path.is_file() else {}
     by_name = {sample.name: sample for sample in listing.samples}
-    if saved and (root is None or set(by_name) == {name for names in saved.values() for name in names}):
+    if saved and (root is None or _is_the_runs_data(run, by_name)):
         if absent := [name for name in saved.get(split or "val", []) if name not in by_name]:
             raise PffnetError(
                 f"{len(absent)} sample(s) of the run's split are gone: {some(absent)}. Restore them, or use --data."
             )
         splits = {key: [replace(by_name[n], split=key) for n in names if n in by_name] for key, names in saved.items()}
     else:
-        splits = {}
+        splits, listing.samples = {}, _unsplit(listing.samples)
         for sample in listing.samples:
             splits.setdefault(sample.split or "all", []).append(sample)
     splits["all"] = listing.samples
@@ -44,6 +45,24 @@ def select_samples(run: Run, split: str | None, root: Path | None) -> tuple[str,
     if not splits.get(split):
         raise PffnetError(f"The data has no labelled {split} split. Choose with --split: {some(list(splits))}.")
     return split, splits[split]
+
+
+def _is_the_runs_data(run: Run, samples: dict[str, Sample]) -> bool:
+    """Whether a folder is a copy of the run's data. Other images may well have the same names."""
+    saved = run.splits()
+    if samples.keys() != {name for names in saved.values() for name in names}:
+        return False
+    if not (own := run.config().data.root).is_dir():
+        say("The files are named as in the run's data, so its splits are used. `--split all` scores everything.")
+        return True
+    pairs = {(own / samples[name].file, samples[name].image) for name in saved.get("val", samples)}
+    return all(not old.is_file() or old.samefile(new) or filecmp.cmp(old, new, shallow=False) for old, new in pairs)
+
+
+def _unsplit(samples: list[Sample]) -> list[Sample]:
+    """A folder's only image is cut into blocks just to hold some out. It is scored whole, as `infer` sees it."""
+    areas = [sample.window.height * sample.window.width for sample in samples if sample.window]
+    return [replace(samples[0], window=None)] if 0 < sum(areas) <= SCENE_PIXELS else samples
 
 
 def _discover(run: Run, root: Path | None) -> Listing:

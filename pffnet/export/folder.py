@@ -55,12 +55,12 @@ def _add_int8(run: Run, folder: Run, card: ModelCard, data: Path | None) -> tupl
     say("Calibrating on training images.")
     quantise(folder.onnx_path, folder.int8_path, card, training)
     say("Scoring both models on validation.")
-    exact, quantised = (
-        score_samples(
-            Segmenter(OpenVINORuntime(path, many=True, float32=path == folder.onnx_path), card), validation
-        ).summary()["miou"]
-        for path in (folder.onnx_path, folder.int8_path)
-    )
+
+    def miou(path: Path, float32: bool) -> float:
+        runtime = OpenVINORuntime(path, many=True, float32=float32, cache=False)  # the cache has room for few models
+        return score_samples(Segmenter(runtime, card), validation).summary()["miou"]
+
+    exact, quantised = miou(folder.onnx_path, float32=True), miou(folder.int8_path, float32=False)
     if exact - quantised > MAX_INT8_LOSS:
         raise PffnetError(
             f"Validation mIoU is {100 * exact:.2f} in float32 and {100 * quantised:.2f} in int8. That loses more than "

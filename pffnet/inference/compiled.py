@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from pffnet.errors import PffnetError
 from pffnet.files import write_atomic
+from pffnet.inference.doubling import MANY_CLASSES, without_doubling
 
 KEPT_MODELS = 4
 
@@ -25,7 +26,7 @@ def compile_cached(core: ov.Core, path: Path, settings: Mapping[str, Any]) -> ov
         with suppress(OSError):
             entry.touch()
         return compiled
-    compiled = core.compile_model(path, "CPU", dict(settings))
+    compiled = compile_afresh(core, path, settings)
     with suppress(OSError, PffnetError):  # prediction also works from a read-only home
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomic(entry, compiled.export_model().getvalue())
@@ -34,8 +35,12 @@ def compile_cached(core: ov.Core, path: Path, settings: Mapping[str, Any]) -> ov
     return compiled
 
 
+def compile_afresh(core: ov.Core, path: Path, settings: Mapping[str, Any]) -> ov.CompiledModel:
+    return core.compile_model(without_doubling(core.read_model(path)), "CPU", dict(settings))
+
+
 def _key(core: ov.Core, path: Path, precision: object) -> str:
-    parts = [ov.get_version(), precision]
+    parts = [ov.get_version(), precision, MANY_CLASSES]
     parts += [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     for part in (path, path.with_suffix(".bin")) if path.suffix == ".xml" else (path,):
         with part.open("rb") as file:

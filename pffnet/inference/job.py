@@ -11,6 +11,7 @@ from pffnet.errors import PffnetError
 from pffnet.files import OutputFolder, csv_bytes
 from pffnet.images.decode import IMAGE_SUFFIXES
 from pffnet.images.listing import list_files
+from pffnet.inference.ordering import by_size
 from pffnet.inference.outputs import REGION_COLUMNS, Options, Writer
 from pffnet.inference.segmenter import Segmenter
 from pffnet.parallel import place_in_job, threaded
@@ -68,7 +69,9 @@ def run_job(segmenter: Segmenter, images: dict[str, Path], folder: OutputFolder,
             say(f"Error: {error}")
             return outcome.failed, name
 
-    for names, name in track(threaded(process, images, min(segmenter.threads, len(images))), "Segmenting", len(images)):
+    given = list(images)
+    queue = [given[index] for index in by_size(list(images.values()))]
+    for names, name in track(threaded(process, queue, min(segmenter.threads, len(queue))), "Segmenting", len(queue)):
         names.append(name)
     if options.regions:
         tables = [writer.path("regions", name, ".csv") for name in sorted(outcome.done + outcome.skipped)]

@@ -1,7 +1,10 @@
 """Running an exported model on a CPU, through OpenVINO."""
 
 import functools
+import os
 import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,10 @@ import numpy as np
 import openvino as ov
 
 from pffnet.errors import PffnetError, first_line
-from pffnet.inference.compiled import compile_cached
+from pffnet.inference.compiled import compile_afresh, compile_cached
+from pffnet.inference.doubling import HALF_SIZE, doubled
+
+KERNEL_LIMIT = "ONEDNN_PRIMITIVE_CACHE_CAPACITY"
 
 
 @functools.cache
@@ -22,6 +28,22 @@ def has_bf16() -> bool:
     return "BF16" in shared_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+@contextmanager
+def _few_kernels_kept() -> Iterator[None]:
+    """Kernels are made for each image size, and oneDNN keeps them for all streams: here, for about four sizes.
+
+    OpenVINO's oneDNN reads the limit as the first model loads. It is then unset, since torch's would read it too.
+    """
+    if KERNEL_LIMIT in os.environ:
+        yield
+        return
+    os.environ[KERNEL_LIMIT] = "300"
+    try:
+        yield
+    finally:
+        os.environ.pop(KERNEL_LIMIT, None)
+
+
 class OpenVINORuntime:
     """`many` tunes for throughput over many images, with one call under way per stream.
 
@@ -32,18 +54,18 @@ class OpenVINORuntime:
         settings: dict[str, Any] = {
             "PERFORMANCE_HINT": "THROUGHPUT" if many else "LATENCY",
             "ENABLE_CPU_PINNING": False,
-            "CPU_RUNTIME_CACHE_CAPACITY": 200,  # kernels are kept for each image size: by default, gigabytes of them
+            "CPU_RUNTIME_CACHE_CAPACITY": 0,  # each stream's kernels for each image size; see `_few_kernels_kept`
         }
         core = shared_core()
         # The default on Arm is float16, whose range the edge weights do not fit.
         if float32 or not has_bf16():
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         try:
-            self._compiled = (
-                compile_cached(core, path, settings) if cache else core.compile_model(path, "CPU", settings)
-            )
+            with _few_kernels_kept():
+                self._compiled = (compile_cached if cache else compile_afresh)(core, path, settings)
         except RuntimeError as error:
             raise PffnetError(f"{path} cannot be loaded ({first_line(error)}). Copy or export it again.") from error
+        self._half_size = HALF_SIZE in self._compiled.output(0).get_names()
         streams = int(self._compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
         self.threads = streams + 1
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
@@ -56,6 +78,7 @@ class OpenVINORuntime:
             request.set_input_tensor(ov.Tensor(np.ascontiguousarray(images), shared_memory=False))
             request.start_async()
             request.wait()
-            return np.array(request.get_output_tensor().data)
+            logits = request.get_output_tensor().data
+            return doubled(logits, *images.shape[2:]) if self._half_size else np.array(logits)
         finally:
             self._idle.put(request)

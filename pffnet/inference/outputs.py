@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pffnet.errors import PffnetError
-from pffnet.files import OutputFolder, csv_bytes
+from pffnet.files import OutputFolder, Source, csv_bytes
 from pffnet.images.decode import OpenImage, is_tiff
 from pffnet.images.drawing import encode_jpeg
 from pffnet.images.picture import MAX_PIXELS, Window
@@ -63,17 +63,17 @@ class Writer:
         targets.append(self.path("overlays", name, ".jpg"))
         targets += [self.path("regions", name, ".csv")] if options.regions else []
         targets += [self._polygon_path(name)] if options.polygons else []
-        # A file that someone has corrected since is kept too, as long as pffnet once wrote it.
-        if options.skip_existing and all(target.is_file() and self.folder.source_of(target) for target in targets):
+        origin = Source.of(source)
+        if options.skip_existing and all(self.folder.made_from(target, origin) for target in targets):
             return False
         for target in targets:
             self.folder.check(target)
         image = image or self.segmenter.open(source)
-        (self._stream if streamed else self._whole)(image, source, name)
+        (self._stream if streamed else self._whole)(image, source, name, origin)
         return True
 
-    def _whole(self, image: OpenImage, source: Path, name: str) -> None:
-        options, origin = self.options, str(source.resolve())
+    def _whole(self, image: OpenImage, source: Path, name: str, origin: Source) -> None:
+        options = self.options
         prediction = self.segmenter.predict_picture(
             image.read(),
             source,
@@ -110,15 +110,15 @@ class Writer:
                     prediction.mask, prediction.classes, first, _path_from(path.parent, source)
                 )
             else:
-                content = polygons.geojson(prediction.mask, prediction.classes, first, image.georeference)
+                content = polygons.geojson(prediction.mask, prediction.classes, first, image.georeference, source)
             self.folder.write(path, content, origin)
         shrunk = scaled_shape(image.shape, min(1, OVERLAY_SIDE / max(image.shape)))
         self.folder.write(
             self.path("overlays", name, ".jpg"), encode_jpeg(resize_image(prediction.overlay(), shrunk)), origin
         )
 
-    def _stream(self, image: OpenImage, source: Path, name: str) -> None:
-        options, origin = self.options, str(source.resolve())
+    def _stream(self, image: OpenImage, source: Path, name: str, origin: Source) -> None:
+        options = self.options
         step = math.ceil(2 * max(image.shape) / OVERLAY_SIDE)
         preview = np.zeros((math.ceil(image.shape[0] / step), math.ceil(image.shape[1] / step), 3), np.uint8)
         blocks = self.segmenter.blocks(
@@ -135,7 +135,7 @@ class Writer:
                 ] = part
         self.folder.write(self.path("overlays", name, ".jpg"), encode_jpeg(preview), origin)
 
-    def _tiff_writers(self, stack: ExitStack, image: OpenImage, name: str, origin: str) -> list[rasters.BlockWriter]:
+    def _tiff_writers(self, stack: ExitStack, image: OpenImage, name: str, origin: Source) -> list[rasters.BlockWriter]:
         writers = []
         for layer in self.layers:
             temporary = stack.enter_context(self.folder.writing(self.path(layer.folder, name, ".tif"), origin))

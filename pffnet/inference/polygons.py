@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from pffnet.errors import PffnetError
 from pffnet.images.drawing import VOID
 from pffnet.images.picture import Window
 from pffnet.inference.regions import Region, find_regions, outline
@@ -48,17 +49,27 @@ def _holes(mask: np.ndarray, region: Region, ring: np.ndarray) -> list[Region]:
     ]
 
 
-def geojson(mask: np.ndarray, names: list[str], first: int, georeference: Mapping[str, Any]) -> bytes:
-    """In longitude and latitude, as the standard asks. For an image with no coordinate system, in pixels."""
+def geojson(mask: np.ndarray, names: list[str], first: int, georeference: Mapping[str, Any], name: object) -> bytes:
+    """In longitude and latitude, as the standard asks. On a local grid, in its units; with no place, in pixels."""
     from rasterio import features, transform, warp
+    from rasterio._err import CPLE_BaseError  # GDAL's errors have no public base class
 
-    placement = georeference.get("transform", transform.IDENTITY)
-    if "gcps" in georeference:
-        placement = transform.from_gcps(georeference["gcps"])
+    placement, crs = georeference.get("transform", transform.IDENTITY), georeference.get("crs")
+    if points := georeference.get("gcps"):
+        corners = np.array([(point.col, point.row, 1) for point in points])
+        # GDAL fits a diagonal pair, or three that are not in a line. For others, rasterio returns rubbish.
+        if np.linalg.matrix_rank(corners) == 3 or (len(points) == 2 and np.ptp(corners[:, :2], 0).all()):
+            placement = transform.from_gcps(points)
     found = list(features.shapes(mask, (mask >= first) & (mask != VOID), transform=placement))
     outlines = [geometry for geometry, _ in found]
-    if georeference.get("crs") and outlines:
-        outlines = warp.transform_geom(georeference["crs"], "EPSG:4326", outlines)
+    if crs and (crs.is_geographic or crs.is_projected) and outlines and not placement.is_identity:
+        try:
+            outlines = warp.transform_geom(crs, "EPSG:4326", outlines)
+        except CPLE_BaseError as error:
+            raise PffnetError(
+                f"The coordinates of {name} give no longitude and latitude on Earth, which GeoJSON needs. "
+                "Correct its coordinate system, or leave out --polygons geojson."
+            ) from error
     entries = [
         {"type": "Feature", "properties": {"class": names[int(index)], "index": int(index)}, "geometry": geometry}
         for geometry, (_, index) in zip(outlines, found, strict=True)

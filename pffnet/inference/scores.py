@@ -11,6 +11,7 @@ from pffnet.images.scaling import resize_image, scaled_shape, to_unit
 Runtime = Callable[[np.ndarray], np.ndarray]
 
 TTA_ZOOMS = (0.75, 1.0, 1.25)
+SHORTEST_SIDE = 17  # below it, the last pooling of a ResNet-D finds one pixel, which OpenVINO refuses
 
 
 def class_scores(runtime: Runtime, pixels: np.ndarray, resize: float, tta: bool) -> np.ndarray:
@@ -30,7 +31,11 @@ def network_input(pixels: np.ndarray, resize: float) -> np.ndarray:
 
 
 def _logits(runtime: Runtime, pixels: np.ndarray, resize: float) -> np.ndarray:
-    logits = runtime(network_input(pixels, resize))[0]
+    images = network_input(pixels, resize)
+    rows, columns = images.shape[2:]
+    if min(rows, columns) < SHORTEST_SIDE:
+        images = np.pad(images, ((0, 0), (0, 0), (0, SHORTEST_SIDE), (0, SHORTEST_SIDE)), "symmetric")
+    logits = runtime(images)[0, :, :rows, :columns]
     height, width = pixels.shape[:2]
     if logits.shape[1:] == (height, width):
         return logits

@@ -58,6 +58,8 @@ class Segmenter:
         card = ModelCard.from_description(folder.description())
         if runtime not in ("auto", "openvino", "torch"):
             raise PffnetError(f"The runtime must be auto, openvino or torch, not {runtime!r}.")
+        if runtime == "openvino" and device not in ("auto", "cpu"):
+            raise PffnetError(f"The runtime openvino runs on the CPU only. For the device {device}, choose torch.")
         exported = folder.int8_path if folder.int8_path.is_file() else folder.onnx_path
         if runtime == "auto":
             only_exported = model is None and (card.architecture is None or exported == folder.int8_path)

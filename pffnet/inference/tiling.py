@@ -46,20 +46,24 @@ class Tiling:
         self, rows: list[list[Window]], score: Callable[[Window], np.ndarray]
     ) -> Iterator[tuple[Window, np.ndarray]]:
         """Yield finished blocks `[C,h,w]` that cover the image once. Only the strips that tiles share are kept."""
-        fade_in = (np.arange(self.overlap, dtype=np.float32) + 0.5) / max(self.overlap, 1)
+        fade_out = 1 - (np.arange(self.overlap, dtype=np.float32) + 0.5) / max(self.overlap, 1)
         above: dict[int, np.ndarray] = {}
         for row in rows:
             left = None
             for window in row:
                 scores = score(window)
                 if left is not None:
-                    scores[:, :, : self.overlap] += (left - scores[:, :, : self.overlap]) * (1 - fade_in)
+                    _mix(scores[:, :, : self.overlap], left, fade_out)
                 if window is not row[-1]:
                     scores, left = scores[:, :, : -self.overlap], scores[:, :, -self.overlap :].copy()
                 if window.left in above:
-                    scores[:, : self.overlap] += (above.pop(window.left) - scores[:, : self.overlap]) * (
-                        1 - fade_in[:, None]
-                    )
+                    _mix(scores[:, : self.overlap], above.pop(window.left), fade_out[:, None])
                 if row is not rows[-1]:
                     scores, above[window.left] = scores[:, : -self.overlap], scores[:, -self.overlap :].copy()
                 yield Window(window.top, window.left, *scores.shape[1:]), scores
+
+
+def _mix(scores: np.ndarray, earlier: np.ndarray, share: np.ndarray) -> None:
+    """Move `scores` by `share` toward `earlier`. One class at a time stays in the CPU's cache."""
+    for plane, other in zip(scores, earlier, strict=True):
+        plane += (other - plane) * share

@@ -7,10 +7,15 @@ import numpy as np
 import openvino as ov
 import pytest
 import torch
+from quick import TINY_NETWORK
 
+from pffnet import PFFNet
 from pffnet.export.onnx import write_onnx
 from pffnet.inference import compiled
-from pffnet.inference.openvino_runtime import OpenVINORuntime
+from pffnet.inference.doubling import HALF_SIZE, without_doubling
+from pffnet.inference.openvino_runtime import KERNEL_LIMIT, OpenVINORuntime, shared_core
+from pffnet.inference.scores import class_scores
+from pffnet.inference.torch_runtime import padded_logits
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +57,48 @@ def test_a_damaged_or_unwritable_cache_changes_nothing():
     factor()
     os.truncate(next(Path("cache").iterdir()), 100)
     assert factor() == 2
+
+
+def test_the_limit_on_kernels_does_not_reach_torch_and_a_users_own_is_kept(monkeypatch):
+    save_multiplier(2)
+    monkeypatch.delenv(KERNEL_LIMIT, raising=False)
+    factor()
+    assert KERNEL_LIMIT not in os.environ
+    monkeypatch.setenv(KERNEL_LIMIT, "2000")
+    factor()
+    assert os.environ[KERNEL_LIMIT] == "2000"
+
+
+def assert_equals_torch(runtime, model):
+    for images in (torch.rand(1, 3, 17, 17), torch.rand(1, 3, 32, 32), torch.rand(2, 3, 33, 70)):
+        with torch.no_grad():
+            np.testing.assert_allclose(runtime(images.numpy()), padded_logits(model, images), atol=1e-4)
+
+
+def test_many_classes_are_doubled_outside_openvino_and_equal_torch():
+    model = PFFNet(40, **TINY_NETWORK).eval()
+    write_onnx(model, 3, Path("model.onnx"))
+    assert without_doubling(shared_core().read_model("model.onnx")).output(0).any_name == HALF_SIZE
+    for _ in ("compiled", "from the cache"):
+        assert_equals_torch(runtime := OpenVINORuntime(Path("model.onnx"), float32=True), model)
+    for shape in (1, 1), (16, 16), (3, 40):
+        assert class_scores(runtime, np.zeros((*shape, 3), np.uint8), 1, tta=False).shape == (40, *shape)
+
+
+@pytest.mark.parametrize(
+    ("zoom", "options"),
+    [
+        (2, {"mode": "bilinear"}),
+        (4, {"mode": "bilinear"}),
+        (2, {"mode": "bilinear", "align_corners": True}),
+        (2, {"mode": "nearest"}),
+    ],
+    ids=str,
+)
+def test_a_users_own_module_of_many_classes_keeps_its_own_upsampling(zoom, options):
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 40, zoom, zoom), torch.nn.Upsample(scale_factor=zoom, **options))
+    write_onnx(model, 3, Path("model.onnx"))
+    assert_equals_torch(OpenVINORuntime(Path("model.onnx"), float32=True), model)
 
 
 def test_ctrl_c_does_not_crash_a_program_that_has_dropped_its_models():

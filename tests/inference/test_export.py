@@ -11,6 +11,7 @@ from pffnet import PFFNet, PffnetError, Segmenter
 from pffnet.data.drawn import draw_scene
 from pffnet.export import folder, int8
 from pffnet.export.onnx import write_onnx
+from pffnet.inference import compiled
 
 
 @pytest.mark.parametrize(
@@ -49,8 +50,10 @@ def test_an_exported_folder_predicts_alike_and_holds_no_trace_of_the_data(cli, d
     assert "already exists" in cli("export", "--model", demo_run, "--out", "shipped").err
 
 
-def test_int8_prints_both_scores_and_is_what_the_folder_then_runs(cli, demo_run, shapes):
+def test_int8_prints_both_scores_and_is_what_the_folder_then_runs(cli, demo_run, shapes, monkeypatch):
+    monkeypatch.setattr(compiled, "user_cache_path", lambda *_, **__: Path("cache"))
     printed = cli("export", "--model", demo_run, "--int8", "--out", "small").out
+    assert not Path("cache").exists()  # scoring pushes no model out of it
     exact, quantised = (float(word) for word in printed.split() if word[0].isdigit())
     assert exact - quantised <= 1
     assert Path("small/model.int8.bin").stat().st_size < 0.3 * Path("small/model.onnx").stat().st_size

@@ -28,7 +28,7 @@ from pffnet.inference import outputs
 from pffnet.inference.polygons import labelme_json
 from pffnet.inference.prediction import Prediction
 from pffnet.inference.rasters import label_layer
-from pffnet.inference.regions import drop_small
+from pffnet.inference.regions import drop_small, find_regions
 from pffnet.runs import Run
 
 PLACE = {"crs": rasterio.CRS.from_epsg(32633), "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
@@ -109,6 +109,18 @@ def test_regions_and_confidence_agree_with_the_mask(infer, photos, segmenter):
     assert sorted(found) == [pytest.approx(region, abs=0.003) for region in sorted(expected)]
     assert min(region[1] for region in found) >= 20
     assert {row["image"] for row in rows} == {"'=1+1.png"}
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.02, 0.2, 0.9]))
+def test_regions_stay_apart_and_in_place_however_rare_their_class(seed, share):
+    random = np.random.default_rng(seed)
+    mask = (random.integers(1, 4, (12, 17)) * (random.random((12, 17)) < share)).astype(np.uint8)
+    expected = []
+    for index in (1, 2, 3):
+        numbers, count = ndimage.label(mask == index, np.ones((3, 3)))
+        expected += [(index, np.argwhere(numbers == number + 1).tolist()) for number in range(count)]
+    found = [(r.index, np.add(np.argwhere(r.inside), (r.top, r.left)).tolist()) for r in find_regions(mask)]
+    assert sorted(found) == sorted(expected)
 
 
 def test_a_small_region_joins_what_surrounds_it():
