@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
     from pffnet.config.loading import Config
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMAT_1_SETTINGS = ("train.optimiser=adamw",)  # what its segmentation runs did, with no key to say so
 RUNS = Path("runs")
 
 
@@ -80,7 +81,9 @@ class Run:
     def newest(cls) -> Self:
         """The segmentation run under `runs/` that finished last."""
         for metrics in sorted(RUNS.glob("*/metrics.json"), key=lambda path: path.stat().st_mtime_ns, reverse=True):
-            if (metrics.parent / "run.json").is_file() and cls.open(metrics.parent).task == "segmentation":
+            card = metrics.with_name("run.json")
+            ours = card.is_file() and b'"pffnet_version"' in card.read_bytes()  # other tools write to `runs/` too
+            if ours and cls.open(metrics.parent).task == "segmentation":
                 return cls(metrics.parent)
         raise PffnetError(
             f"There is no finished segmentation run under {RUNS}/. "
@@ -157,7 +160,8 @@ class Run:
 
         if not self.config_path.is_file():
             raise PffnetError(f"{self.path} has no config.yaml. Give the run folder that `pffnet train` wrote.")
-        return load_config(self.config_path, overrides)
+        older = self.description()["format_version"] == 1 and self.task == "segmentation"
+        return load_config(self.config_path, [*FORMAT_1_SETTINGS * older, *overrides])
 
     def save_config(self, config: "Config") -> None:
         from pffnet.config.loading import dump_config

@@ -67,3 +67,18 @@ def test_the_newest_finished_run_is_the_default(saved):
         os.utime(f"runs/{name}/metrics.json", (0, 1000 - age))
     Path("runs/unfinished/metrics.json").unlink()
     assert Run.newest().path == Path("runs/newest")
+
+
+@pytest.mark.parametrize("card", ['{"epochs": 3}', "[]", ""])
+def test_another_tools_runs_are_passed_over(saved, card):
+    shutil.copytree(saved, "runs/mine")
+    os.utime("runs/mine/metrics.json", (0, 1000))
+    Path("runs/exp").mkdir()
+    Path("runs/exp/metrics.json").write_text("{}")
+    Path("runs/exp/run.json").write_text(card)
+    assert Run.newest().path == Path("runs/mine")
+
+
+def test_openvino_refuses_a_gpu(saved, cli):
+    result = cli("infer", "saved/data/val/images", "--model", saved, "--runtime", "openvino", "--device", "cuda")
+    assert (result.code, "on the CPU only" in result.err) == (1, True)

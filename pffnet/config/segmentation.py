@@ -197,12 +197,14 @@ class Train(Section):
     """Passes into which a step's batch is cut, to need less memory. Each has its own batch statistics and Dice."""
     crop: Annotated[int, Field(ge=16, le=4096)] | None = None
     """The side of a training crop. Default: from the images' size."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """For the matrices after the backbone. AdamW trains all else."""
     lr: PositiveFloat = 1e-3
-    """AdamW's peak learning rate for the backbone."""
+    """The backbone's peak learning rate."""
     decoder_lr_factor: PositiveFloat = 3.0
     """The fusion blocks and the head start untrained, and learn this many times as fast."""
     weight_decay: NonNegativeFloat = 0.01
-    """AdamW's decay, on weight matrices only."""
+    """Decoupled from the gradient, and on weight matrices only."""
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of steps over which the rate rises. It then falls linearly."""
     settle: Annotated[float, Field(ge=0, le=1)] | None = None

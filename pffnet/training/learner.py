@@ -17,6 +17,7 @@ from pffnet.hardware import autocast, choose_device, choose_precision
 from pffnet.inference.torch_runtime import TorchRuntime
 from pffnet.models.network import PFFNet
 from pffnet.training.objective import Objective
+from pffnet.training.optimisers import Optimisers
 from pffnet.training.replay import Replay
 from pffnet.training.team import Team
 
@@ -40,8 +41,6 @@ class Learner:
         for module in self.objective.modules():
             if isinstance(module, nn.Conv2d):
                 module.to(memory_format=torch.channels_last)
-        self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=self.device.type != "mps")
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self._shared: DistributedDataParallel | None = None
         if team.size > 1:
             self._shared = DistributedDataParallel(self.objective, find_unused_parameters=not isinstance(model, PFFNet))
@@ -51,6 +50,7 @@ class Learner:
         # A user's own module may branch on its input, which a replay would silently pass over.
         wanted = isinstance(model, PFFNet) if train.cuda_graph is None else train.cuda_graph
         self._replays = wanted and self.device.type == "cuda" and team.size == 1
+        self.optimisers = Optimisers(self.objective, train, self.precision, self._replays)
         self._phase: tuple[bool, Callable[[Tensor, Tensor], Tensor]] | None = None
 
     def step(self, images: Tensor, labels: Tensor, rate: float, settling: bool = False) -> Tensor:
@@ -58,22 +58,19 @@ class Learner:
 
         While `settling`, batch norm uses its running statistics and leaves them as they are.
         """
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["factor"]
+        self.optimisers.set_rate(rate)
         if self._phase is None or self._phase[0] != settling:
-            work = partial(self._gradients, settling=settling)
+            work = partial(self._step, settling=settling)
             self._phase = settling, Replay(work, self.device) if self._replays else work
-        loss = self._phase[1](images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True))
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
-        return loss
+        return self._phase[1](images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True))
 
-    def _gradients(self, images: Tensor, labels: Tensor, settling: bool) -> Tensor:
-        self.optimiser.zero_grad()
+    def _step(self, images: Tensor, labels: Tensor, settling: bool) -> Tensor:
+        self.objective.zero_grad()
         passes, losses = self.train.accumulate, []
         for number, part in enumerate(zip(images.tensor_split(passes), labels.tensor_split(passes), strict=True), 1):
             with self._shared.no_sync() if self._shared and number < passes else nullcontext():
                 losses.append(self._backward(*part, 1 / passes, settling))
+        self.optimisers.step()
         return torch.stack(losses).sum()
 
     def _backward(self, images: Tensor, labels: Tensor, weight: float, settling: bool) -> Tensor:
@@ -84,7 +81,7 @@ class Learner:
         with _lone_values_allowed(self.model) if len(images) == 1 else nullcontext():
             with autocast(self.device, self.precision):
                 loss = weight * self._loss(images.permute(0, 3, 1, 2), labels)  # channels-last in memory
-            self.scaler.scale(loss).backward()
+            self.optimisers.scaler.scale(loss).backward()
         return loss.detach()
 
     def runtime(self) -> TorchRuntime:
@@ -96,40 +93,15 @@ class Learner:
         return bool(torch.stack([tensor.isfinite().all() for tensor in self.model.state_dict().values()]).all())
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        tensors = {f"weights/{name}": tensor for name, tensor in self.objective.state_dict().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
-        return tensors, self.scaler.state_dict()
+        weights = {f"weights/{name}": tensor for name, tensor in self.objective.state_dict().items()}
+        return weights | self.optimisers.state(), self.optimisers.scaler.state_dict()
 
     def restore(self, tensors: Mapping[str, Tensor], scaler: dict[str, Any]) -> None:
-        weights: dict[str, Tensor] = {}
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, tensor in tensors.items():
-            kind, name = key.split("/", 1)
-            if kind == "weights":
-                weights[name] = tensor
-            else:
-                index, name = name.split("/")
-                moments.setdefault(int(index), {})[name] = tensor
-        self.objective.load_state_dict(weights)
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
-        # The fused optimiser walks raw memory, so its moments must be laid out as their parameters are.
-        for parameter, state in self.optimiser.state.items():
-            for name in ("exp_avg", "exp_avg_sq"):
-                state[name] = torch.empty_like(parameter).copy_(state[name])
+        weights = {key for key in tensors if key.startswith("weights/")}
+        self.objective.load_state_dict({key.removeprefix("weights/"): tensors[key] for key in weights})
+        self.optimisers.restore({key: tensors[key] for key in tensors.keys() - weights})
         if scaler:
-            self.scaler.load_state_dict(scaler)
-
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        """The backbone of a user's own module is the part that it calls `backbone` or `encoder`, else all of it."""
-        backbone = getattr(self.model, "backbone", getattr(self.model, "encoder", self.model))
-        pretrained = {id(parameter) for parameter in backbone.parameters()}
-        groups: dict[tuple[float, float], list[Tensor]] = {}
-        for parameter in self.objective.parameters():
-            if parameter.requires_grad:
-                factor = 1.0 if id(parameter) in pretrained else self.train.decoder_lr_factor
-                groups.setdefault((factor, self.train.weight_decay * (parameter.dim() > 1)), []).append(parameter)
-        return [{"params": members, "factor": key[0], "weight_decay": key[1]} for key, members in groups.items()]
+            self.optimisers.scaler.load_state_dict(scaler)
 
 
 @contextmanager

@@ -24,15 +24,16 @@ class SegmentationLoss(nn.Module):
         self.register_buffer("class_weights", weights.float())
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
-        batch, classes = logits.shape[:2]
-        labelled = ((labels >= 0) & (labels < classes)).flatten(1)  # [B,P]
-        target, counted = labels.flatten(1).long() * labelled, labelled.float()
+        batch, classes, height, _ = logits.shape
+        labelled = ((labels >= 0) & (labels < classes))[:, None]  # [B,1,H,W]
+        target, counted = labels[:, None].long() * labelled, labelled.float()
         with torch.autocast(logits.device.type, enabled=False):
-            log_p = logits.to(torch.float32, memory_format=torch.contiguous_format).flatten(2).log_softmax(1)  # [B,C,P]
-            log_p_true, p = log_p.gather(1, target[:, None])[:, 0], log_p.exp()
-            per_pixel = torch.stack([counted, -log_p_true * counted, log_p_true.exp() * counted], 1)  # [B,3,P]
-            by_class = p.new_zeros(batch, 3, classes).scatter_add(2, target[:, None].expand_as(per_pixel), per_pixel)
-            sums = torch.cat([by_class, (p @ counted[..., None]).transpose(1, 2)], 1).sum(0)  # [4,C]
+            log_p = logits.to(torch.float32, memory_format=torch.contiguous_format).log_softmax(1)
+            log_p_true, p = log_p.gather(1, target), log_p.exp()
+            per_pixel = torch.cat([counted, -log_p_true * counted, log_p_true.exp() * counted], 1)  # [B,3,H,W]
+            # Row by row, since a GPU's threads queue up to add to one sum.
+            by_row = p.new_zeros(batch, 3, height, classes).scatter_add(3, target.expand_as(per_pixel), per_pixel)
+            sums = torch.cat([by_row.sum((0, 2)), (p * counted).sum((0, 2, 3))[None]])  # [4,C]
         # Ratios of sums over the whole batch, so that the loss does not depend on how processes share it.
         actual, surprise, overlap, predicted = self.team.total(sums)
         cross_entropy = (self.class_weights * surprise).sum() / (self.class_weights * actual).sum().clamp(min=1e-6)
@@ -40,7 +41,7 @@ class SegmentationLoss(nn.Module):
         loss = self.terms.cross_entropy * cross_entropy + self.terms.dice * dice
         if self.terms.lovasz:
             step = max(1, round((labels.numel() / LOVASZ_PIXELS) ** 0.5))
-            sampled = p.view(logits.shape)[:, :, ::step, ::step].transpose(0, 1).flatten(1)
+            sampled = p[:, :, ::step, ::step].transpose(0, 1).flatten(1)
             loss = loss + self.terms.lovasz * _lovasz(sampled, labels[:, ::step, ::step].flatten())
         return loss
 
