@@ -1,5 +1,6 @@
 """Replaying a step's GPU kernels as one CUDA graph. Launching them one by one takes longer than running them."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -31,6 +32,7 @@ class Replay:
             self._inputs[0].copy_(images)
             self._inputs[1].copy_(labels)
             if self._recording is None:
+                gc.collect()  # an earlier run's graph that is freed during the recording would break it
                 graph = torch.cuda.CUDAGraph()
                 # The loader's thread pins memory meanwhile, which the default mode forbids.
                 with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
