@@ -9,6 +9,7 @@ of all candidates, which a learned adjacency would need, and once of only those 
 import argparse
 from collections.abc import Callable, Sequence
 
+import pyg  # noqa: F401
 import torch
 from measuring import print_row, seconds_each
 from torch import Tensor, nn

@@ -2,6 +2,7 @@
 
 import copy
 
+import pyg  # noqa: F401
 import torch
 from torch import Tensor, nn
 from torch_geometric import EdgeIndex

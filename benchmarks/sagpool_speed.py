@@ -12,8 +12,8 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
+import pyg
 import torch
-import torch_geometric
 from measuring import print_row, seconds_each
 from sagpool_peer import PeerNet, as_data
 from torch import Tensor, nn
@@ -79,7 +79,7 @@ def main() -> None:
         keep_freed_memory()
     print(
         f"Seconds per epoch, in batches of {options.batch_size}, on {options.threads} thread(s) of "
-        f"{platform.machine()}. torch {torch.__version__}, PyG {torch_geometric.__version__}.\n"
+        f"{platform.machine()}. torch {torch.__version__}, PyG {pyg.VERSION}.\n"
     )
     print_row("Set and model", "Width", "pffnet", "PyG", "Speed-up", "PyG, sparse products", "Speed-up", header=True)
     for root in options.sets:
