@@ -23,7 +23,7 @@ def test_scores_equal_scikit_learns(seed, classes):
     labels[:3] = 255
     found = scores(confusion_matrix(labels, predicted, classes), list(map(str, range(classes))))
     pair = labels[3:].ravel(), predicted[3:].ravel()
-    precision, recall, dice, _ = metrics.precision_recall_fscore_support(*pair)
+    precision, recall, dice, _ = metrics.precision_recall_fscore_support(*pair, average=None)
     expected = {
         "iou": metrics.jaccard_score(*pair, average=None),
         "dice": dice,

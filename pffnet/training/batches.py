@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import sys
 from collections.abc import Generator
 
 import cv2
@@ -47,6 +48,8 @@ def batches(
         sampler=itertools.count(first_step),
         num_workers=workers,
         pin_memory=device.type == "cuda",
+        # Python's default there is a fork server, whose workers would not notice that the trainer was killed.
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
         worker_init_fn=_start_worker,
         generator=torch.Generator(),  # else it would draw from the global one
     )

@@ -21,7 +21,7 @@ def test_it_agrees_with_logistic_regression_on_the_exact_kernel():
     targets = torch.bucketize(standard.norm(dim=1) + 0.3 * torch.randn(200), torch.tensor([1.2, 1.9]))  # three shells
     values, vectors = torch.linalg.eigh(torch.tensor(rbf_kernel(standard, gamma=1 / (2 * 3))))
     features = vectors * values.clamp(min=0).sqrt()
-    expected = LogisticRegression(C=1 / counts.PENALTY, max_iter=1000).fit(features, targets).predict_proba(features)
+    expected = LogisticRegression(alpha=counts.PENALTY, max_iter=1000).fit(features, targets).predict_proba(features)
     assert (fitted(rows, targets)(rows).softmax(1) - torch.tensor(expected)).abs().mean() < 0.01
 
 

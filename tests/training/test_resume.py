@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from quick import ONE_THREAD, TINY, same_tensors, small_module
@@ -89,6 +90,21 @@ def test_a_signal_to_the_workers_too_still_writes_a_checkpoint_and_ends_them(few
         pffnet.train(few_shapes, [*EIGHT_STEPS, "train.workers=1"], out="run")
     assert Run.open("run").checkpoint()[1]["history"]["step"] == 3
     assert not multiprocessing.active_children()
+
+
+def test_workers_end_when_the_trainer_is_killed(few_shapes):
+    command = [*EAGER, "train", few_shapes, *TINY, "train.steps=9999", "train.workers=1", "--out", "run"]
+    with subprocess.Popen(command, env=ONE_THREAD) as process:
+        while not Path("run/log.csv").exists() and process.poll() is None:
+            time.sleep(0.1)
+        workers = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+    assert workers
+    _, left = psutil.wait_procs(workers, timeout=15)
+    orphans = [worker for worker in left if worker.status() != psutil.STATUS_ZOMBIE]
+    for worker in orphans:
+        worker.kill()
+    assert not orphans
 
 
 def kill_and_resume(data, kills, steps):
