@@ -5,14 +5,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
-
-K = TypeVar("K")
 
 PFFNET = [sys.executable, "-m", "pffnet"]
 
 
-def seconds_each(jobs: Mapping[K, Callable[[], object]], rounds: int, warm_up: int = 1) -> dict[K, float]:
+def seconds_each[K](jobs: Mapping[K, Callable[[], object]], rounds: int, warm_up: int = 1) -> dict[K, float]:
     """Each job's median time. The jobs take turns, so that a change in the machine's speed meets them all."""
     times: dict[K, list[float]] = {name: [] for name in jobs}
     for _ in range(warm_up + rounds):

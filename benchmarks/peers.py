@@ -25,7 +25,7 @@ class Peer(nn.Module):
         """Training gives this part the backbone's learning rate."""
         return self.net.encoder
 
-    def train(self, mode: bool = True) -> "Peer":
+    def train(self, mode: bool = True) -> Peer:
         super().train(mode)
         for module in self._frozen:
             module.eval()

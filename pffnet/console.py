@@ -5,9 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, Self, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Self
 
 QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
 LOG_SECONDS = 30  # between progress lines, where standard error is not a terminal
@@ -89,7 +87,7 @@ class Progress:
         self._stack.callback(setattr, Progress, "_bar_shown", False)
 
 
-def track(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], title: str, total: int) -> Iterator[T]:
     with Progress(title, total) as progress:
         for item in items:
             yield item

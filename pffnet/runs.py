@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pffnet.config.loading import Config
 
 FORMAT_VERSION = 2
-FORMAT_1_SETTINGS = ("train.optimiser=adamw",)  # what its segmentation runs did, with no key to say so
+FORMAT_1_SETTINGS = ("train.optimiser=adamw", "train.cooldown=1")  # what its runs did, with no key to say so
 RUNS = Path("runs")
 
 
@@ -155,7 +155,7 @@ class Run:
     def description(self) -> dict[str, Any]:
         return self._read_json("run.json")
 
-    def config(self, overrides: Sequence[str] = ()) -> "Config":
+    def config(self, overrides: Sequence[str] = ()) -> Config:
         from pffnet.config.loading import load_config
 
         if not self.config_path.is_file():
@@ -163,7 +163,7 @@ class Run:
         older = self.description()["format_version"] == 1 and self.task == "segmentation"
         return load_config(self.config_path, [*FORMAT_1_SETTINGS * older, *overrides])
 
-    def save_config(self, config: "Config") -> None:
+    def save_config(self, config: Config) -> None:
         from pffnet.config.loading import dump_config
 
         write_atomic(self.config_path, dump_config(config).encode())
@@ -195,20 +195,20 @@ class Run:
         columns = list(dict.fromkeys(key for row in rows for key in row))
         write_atomic(self.path / "log.csv", csv_bytes([columns, *([row.get(key) for key in columns] for row in rows)]))
 
-    def weights(self) -> dict[str, "Tensor"]:
+    def weights(self) -> dict[str, Tensor]:
         if not self.weights_path.is_file():
             resume = f" Continue it with `pffnet train --resume {self.path}`." if self.can_resume else ""
             raise PffnetError(f"{self.path} has no {self.weights_path.name}.{resume}")
         return self._read_tensors(self.weights_path.name)[0]
 
-    def save_weights(self, weights: Mapping[str, "Tensor"]) -> None:
+    def save_weights(self, weights: Mapping[str, Tensor]) -> None:
         self._write_tensors(self.weights_path.name, weights, {})
 
-    def checkpoint(self) -> tuple[dict[str, "Tensor"], dict[str, Any]] | None:
+    def checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
         """The tensors and the other state for resuming, if any was saved."""
         return self._read_tensors("checkpoint.safetensors") if self.has_checkpoint else None
 
-    def save_checkpoint(self, tensors: Mapping[str, "Tensor"], state: Mapping[str, Any]) -> None:
+    def save_checkpoint(self, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
         """One file holds both, so they can never be from different steps."""
         self._write_tensors("checkpoint.safetensors", tensors, state)
 
@@ -224,7 +224,7 @@ class Run:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
         write_atomic(self.path / name, f"{text}\n".encode(errors="backslashreplace"))
 
-    def _read_tensors(self, name: str) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
+    def _read_tensors(self, name: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
         from safetensors import SafetensorError, safe_open
 
         try:
@@ -234,7 +234,7 @@ class Run:
         except SafetensorError as error:
             raise self._damaged(name, error) from error
 
-    def _write_tensors(self, name: str, tensors: Mapping[str, "Tensor"], state: Mapping[str, Any]) -> None:
+    def _write_tensors(self, name: str, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
         import torch
         from safetensors.torch import save
 

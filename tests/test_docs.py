@@ -16,7 +16,7 @@ from pffnet.config import loading
 from pffnet.training import api
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ELSEWHERE = ("make", "python3.14", "git", "cd", "pip", "source", "pytest")  # `.ci/run` and the install tests cover these
+ELSEWHERE = ("make", "python3.14", "git", "cd", "pip", "source", "pytest")  # CI and the install tests cover these
 
 
 def blocks(page):

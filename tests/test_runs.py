@@ -10,33 +10,44 @@ from quick import ROOT
 
 import pffnet
 from pffnet import Segmenter
-from pffnet.runs import Run
+from pffnet.runs import FORMAT_VERSION, Run
 
 SAVED = ROOT / "tests" / "format-1"
+EVERY_FORMAT = pytest.mark.parametrize("saved", range(1, FORMAT_VERSION + 1), indirect=True)
 
 
 @pytest.fixture
-def saved():
-    """A run of format 1, with its data and the mask that it gave then."""
-    return Path(shutil.copytree(SAVED, "saved"), "run")
+def saved(request):
+    """A run of format 1 unless another is asked for, with its data and the mask that it gave then."""
+    shutil.copytree(SAVED.with_name(f"format-{getattr(request, 'param', 1)}"), "saved")
+    shutil.copytree(SAVED / "data", "saved/data", dirs_exist_ok=True)
+    return Path("saved/run")
 
 
+@EVERY_FORMAT
 @pytest.mark.parametrize("runtime", ["openvino", "torch"])
-def test_a_run_of_format_1_predicts_as_it_did(saved, runtime):
-    expected = np.asarray(Image.open(SAVED / "predicted.png"))
+def test_a_saved_run_predicts_as_it_did(saved, runtime):
+    expected = np.asarray(Image.open("saved/predicted.png"))
     found = Segmenter.load(saved, runtime=runtime, device="cpu").predict(SAVED / "data/val/images/004.png").mask
     assert len(np.unique(expected)) > 1
     assert (found == expected).mean() > 0.98
 
 
-def test_a_run_of_format_1_is_scored_explained_compared_and_exported(saved, cli):
+@EVERY_FORMAT
+def test_a_saved_run_is_scored_explained_compared_and_exported(saved, cli):
     scores = json.loads(cli("evaluate", "--model", saved, "--data", "saved/data", "--json").out)
     assert scores["miou"] == pytest.approx(Run.open(saved).metrics()["val_miou"], abs=0.02)
     assert cli("explain", "saved/data/val/images/004.png", "--model", saved).code == 0
     assert cli("compare", saved).code == cli("export", "--model", saved).code == 0
 
 
-def test_a_run_of_format_1_resumes(saved):
+def test_a_run_of_format_1_keeps_its_optimiser_and_schedule(saved):
+    train = Run.open(saved).config().train
+    assert (train.optimiser, train.cooldown, train.decoder_lr_factor) == ("adamw", 1, 3)
+
+
+@EVERY_FORMAT
+def test_a_saved_run_resumes(saved):
     metrics, config = Run.open(saved).metrics(), saved / "config.yaml"
     (saved / "metrics.json").unlink()
     config.write_text(config.read_text().replace("validations: 1", "validations: 2").replace("steps: 60", "steps: 61"))

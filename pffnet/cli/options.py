@@ -29,7 +29,7 @@ Threshold = Annotated[
 MinArea = Annotated[int, typer.Option(min=0, help="Regions of fewer pixels join what surrounds them.")]
 
 
-def chosen_run(model: Path | None) -> "Run":
+def chosen_run(model: Path | None) -> Run:
     from pffnet.runs import Run
 
     if model is not None:

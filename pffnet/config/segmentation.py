@@ -201,14 +201,16 @@ class Train(Section):
     """For the matrices after the backbone. AdamW trains all else."""
     lr: PositiveFloat = 1e-3
     """The backbone's peak learning rate."""
-    decoder_lr_factor: PositiveFloat = 3.0
+    decoder_lr_factor: PositiveFloat = 6.0
     """The fusion blocks and the head start untrained, and learn this many times as fast."""
     weight_decay: NonNegativeFloat = 0.01
     """Decoupled from the gradient, and on weight matrices only."""
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    """The share of steps over which the rate rises. It then falls linearly."""
+    """The first share of steps, over which the rate rises."""
+    cooldown: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The last share of steps, over which the rate falls linearly. With 1, it falls from the end of the warm-up."""
     settle: Annotated[float, Field(ge=0, le=1)] | None = None
-    """The last share of steps in which batch norm's statistics are fixed. Default: 0.5 below 8 crops a pass, else 0."""
+    """The last share of steps in which batch norm's statistics are fixed. Default: 0.25 below 8 crops a pass."""
     loss: Loss = Loss()
     augment: Literal["photo", "overhead", "microscope", "none"] = "photo"
     """`photo` mirrors, zooms and changes the light. `overhead` and `microscope` also turn the image."""

@@ -11,7 +11,7 @@ CROPS = (64, 320)
 STEPS = (300, 5000)
 PASSES = 20  # over the training set's pixels
 STEADY_BATCH = 8  # fewer crops give batch norm noisy statistics
-SETTLE = 0.5
+SETTLE = 0.25
 
 
 def fill_defaults(config: SegmentationConfig, survey: Survey) -> SegmentationConfig:

@@ -52,7 +52,8 @@ def _is_the_runs_data(run: Run, samples: dict[str, Sample]) -> bool:
     saved = run.splits()
     if samples.keys() != {name for names in saved.values() for name in names}:
         return False
-    if not (own := run.config().data.root).is_dir():
+    own = run.config().data.root
+    if not (own and own.is_dir()):
         say("The files are named as in the run's data, so its splits are used. `--split all` scores everything.")
         return True
     pairs = {(own / samples[name].file, samples[name].image) for name in saved.get("val", samples)}

@@ -33,7 +33,7 @@ class Picture:
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
 
-    def crop(self, window: Window | None) -> "Picture":
+    def crop(self, window: Window | None) -> Picture:
         if window is None:
             return self
         return Picture(self.pixels[window.slices], None if self.valid is None else self.valid[window.slices])

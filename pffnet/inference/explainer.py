@@ -32,7 +32,7 @@ OWN_MODULE = "was trained with your own module, so it has no fusion graph to exp
 class Explainer:
     """Holds a float32 copy of a segmenter's network on the CPU, since no other runtime shows its graph."""
 
-    def __init__(self, segmenter: "Segmenter") -> None:
+    def __init__(self, segmenter: Segmenter) -> None:
         self.segmenter, self._turn = segmenter, threading.Lock()
         run, model = segmenter.run, getattr(segmenter.runtime, "model", None)
         if isinstance(model, PFFNet):

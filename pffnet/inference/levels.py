@@ -13,7 +13,7 @@ class Axis:
     node_of: np.ndarray  # [pixels]: the node that holds each pixel of the explained region
 
     @classmethod
-    def covering(cls, nodes: int, stride: int, start: int, pixels: int, scaled: int) -> "Axis":
+    def covering(cls, nodes: int, stride: int, start: int, pixels: int, scaled: int) -> Axis:
         """The network saw `pixels` from `start` on, resized to `scaled`.
 
         Some backbones need padding after that. A node that holds nothing else is placed on the last pixel.

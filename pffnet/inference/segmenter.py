@@ -46,7 +46,7 @@ class Segmenter:
         runtime: str = "auto",
         tile: int | None = None,
         many: bool = False,
-        model: "nn.Module | None" = None,
+        model: nn.Module | None = None,
     ) -> Self:
         """Open a run folder or an exported one.
 
@@ -102,7 +102,7 @@ class Segmenter:
             self.open(image).read(), describe(image), tta=tta, confidence=confidence, threshold=threshold
         )
 
-    def explain(self, image: ImageInput, at: tuple[float, float] | None = None) -> "Explanation":
+    def explain(self, image: ImageInput, at: tuple[float, float] | None = None) -> Explanation:
         """Predict, and keep the graph of that very pass. It runs in torch on the CPU, whatever the runtime.
 
         Of an image that `predict` would tile, it explains the tile at the pixel `at` (x, y), or at the centre.
@@ -110,7 +110,7 @@ class Segmenter:
         return self._explainer(image, at)
 
     @cached_property
-    def _explainer(self) -> "Explainer":
+    def _explainer(self) -> Explainer:
         from pffnet.inference.explainer import Explainer
 
         return Explainer(self)

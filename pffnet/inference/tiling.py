@@ -20,7 +20,7 @@ class Tiling:
     whole: int  # an image of up to this many pixels is not cut
 
     @classmethod
-    def fitting(cls, crop: int, resize: float, classes: int, side: int | None = None) -> "Tiling":
+    def fitting(cls, crop: int, resize: float, classes: int, side: int | None = None) -> Tiling:
         """Tiles of three crops, or of `side`, as far as memory allows."""
         if side:
             whole = side**2

@@ -71,7 +71,7 @@ class Backbone(nn.Module):
         """Whether a level of odd size is followed by one that still covers it, as in a ResNet."""
         try:
             return [level.shape[2] for level in self.eval()(self.mean.expand(-1, -1, 33, 33))] == [17, 9, 5, 3, 2]
-        except (RuntimeError, AssertionError):
+        except RuntimeError, AssertionError:
             return False
         finally:
             self.train()

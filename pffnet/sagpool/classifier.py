@@ -85,7 +85,8 @@ class GraphClassifier:
         levels = []
         for pooled in self.model.network.pool(*self.model.encoder(group)):
             entered, nodes, sizes = nodes, nodes[pooled.kept], pooled.before.sizes
-            levels.append(map(Pool, _split(entered, sizes), _split(pooled.scores, sizes), _split(nodes, pooled.sizes)))
+            parts = _split(entered, sizes), _split(pooled.scores, sizes), _split(nodes, pooled.sizes)
+            levels.append(map(Pool, *parts, strict=True))
         return [list(pools) for pools in zip(*levels, strict=True)]
 
     def _conformed(self, given: Iterable[Any]) -> list[Graph]:

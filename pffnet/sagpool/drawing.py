@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MAX_LAYOUT_NODES = 2000  # the layout keeps a distance for each pair of nodes
 
 
-def draw_pool(graph: Any, pool: Pool, ax: "Axes | None" = None, positions: ArrayLike | None = None) -> "Axes":
+def draw_pool(graph: Any, pool: Pool, ax: Axes | None = None, positions: ArrayLike | None = None) -> Axes:
     """Colour is the score. Kept nodes are large and ringed, and nodes that an earlier pool dropped are grey dots.
 
     `positions [N,2]` places the nodes. By default `layout` does.
@@ -58,7 +58,7 @@ def draw_pool(graph: Any, pool: Pool, ax: "Axes | None" = None, positions: Array
     return ax
 
 
-def draw_pools(graph: Any, pools: Sequence[Pool], positions: ArrayLike | None = None) -> "Figure":
+def draw_pools(graph: Any, pools: Sequence[Pool], positions: ArrayLike | None = None) -> Figure:
     """`draw_pool` for each of a graph's pools, side by side and on one layout."""
     from matplotlib import pyplot as plt
 

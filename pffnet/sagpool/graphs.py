@@ -59,7 +59,7 @@ class Graph:
         )
 
     @classmethod
-    def of(cls, given: Any) -> "Graph":
+    def of(cls, given: Any) -> Graph:
         """Take a `Graph`, an edge list, or an object with PyG's `x` and `edge_index [2,E]`."""
         if isinstance(given, Graph):
             return given

@@ -32,9 +32,7 @@ class _Batches(Dataset[tuple[Tensor, Tensor] | str]):
         return torch.from_numpy(np.stack(images)), torch.from_numpy(np.stack(labels))
 
 
-def batches(
-    crops: Crops, first_step: int, device: torch.device, team: Team
-) -> Generator[tuple[Tensor, Tensor], None, None]:
+def batches(crops: Crops, first_step: int, device: torch.device, team: Team) -> Generator[tuple[Tensor, Tensor]]:
     """This process's share of each batch, without end: images `[B,H,W,C]` and labels `[B,H,W]`.
 
     Close it to end the workers, which ignore signals.

@@ -13,9 +13,10 @@ WARM_STEPS = 2  # the first steps also allocate memory and choose kernels
 
 
 def learning_rate(train: Train, step: int, steps: int) -> float:
-    """A linear rise over the warm-up, then a linear fall toward zero. Settling has a lower rate, and warms up too."""
+    """A linear rise, a plateau, and a linear fall toward zero. Settling has a lower rate, and warms up too."""
     warmup = max(1, round(train.warmup * steps))
-    rate = train.lr * min((step + 1) / warmup, (steps - step) / max(1, steps - warmup), 1)
+    fall = max(1, min(train.cooldown * steps, steps - warmup))
+    rate = train.lr * min((step + 1) / warmup, (steps - step) / fall, 1)
     if step < (start := settling_start(train, steps)):
         return rate
     return rate * SETTLING_RATE * min((step - start + 1) / max(1, train.warmup * (steps - start)), 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
@@ -11,8 +11,6 @@ from torch import Tensor, distributed, nn
 from pffnet.console import muted
 from pffnet.errors import PffnetError, first_line
 from pffnet.parallel import place_in_job
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Team:
             distributed.all_reduce(values, distributed.ReduceOp.MAX)
         return values.tolist()
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every process's value, by rank."""
         values: list[Any] = [value] * self.size
         if self.size > 1:

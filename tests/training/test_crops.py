@@ -87,7 +87,7 @@ def test_a_batch_follows_from_seed_and_step_alone(few_shapes):
         ]
 
     here = take(0, 4)
-    assert all(map(torch.equal, here, take(0, 4, workers=2)))
+    assert all(map(torch.equal, here, take(0, 4, workers=2), strict=True))
     assert here[3].equal(take(3, 1)[0])
     assert not here[0].equal(take(0, 1, seed=1)[0])
 
@@ -114,7 +114,12 @@ def test_large_images_are_cached_within_the_limit_and_outside_the_data(tmp_path)
     with caching_reader(samples, [(800, 800)] * 4, found.coding, found.scaling, gigabytes=0.006) as reader:
         for index in [0, 1, 2, 3] * 2:
             assert all(
-                map(np.array_equal, reader.read(index), Reader(samples, found.coding, found.scaling).read(index))
+                map(
+                    np.array_equal,
+                    reader.read(index),
+                    Reader(samples, found.coding, found.scaling).read(index),
+                    strict=True,
+                )
             )
         assert 5e6 < sum(file.stat().st_size for file in reader.cache.iterdir()) <= 6e6
     assert not reader.cache.exists()

@@ -45,18 +45,22 @@ def test_the_demo_then_infer_works_with_no_further_argument(cli):
     assert Image.open(Path("predictions/masks", image.name)).size == (128, 128)
 
 
-def test_the_rate_rises_then_falls_without_reaching_zero():
-    rates = [learning_rate(Train(lr=1.0, warmup=0.2), step, 10) for step in range(10)]
-    assert rates == pytest.approx([0.5, 1, 1, 7 / 8, 6 / 8, 5 / 8, 4 / 8, 3 / 8, 2 / 8, 1 / 8])
+@pytest.mark.parametrize(
+    ("cooldown", "eighths"),
+    [(1, [4, 8, 8, 7, 6, 5, 4, 3, 2, 1]), (0.4, [4, 8, 8, 8, 8, 8, 8, 6, 4, 2]), (0, [4, *[8] * 9])],
+)
+def test_the_rate_rises_holds_and_falls_without_reaching_zero(cooldown, eighths):
+    rates = [learning_rate(Train(lr=8, warmup=0.2, cooldown=cooldown), step, 10) for step in range(10)]
+    assert rates == pytest.approx(eighths)
 
 
 def test_settling_warms_up_again_to_a_lower_rate():
-    rates = [learning_rate(Train(lr=1.0, warmup=0.4, settle=0.5), step, 10) for step in range(4, 10)]
+    rates = [learning_rate(Train(lr=1.0, warmup=0.4, cooldown=1, settle=0.5), step, 10) for step in range(4, 10)]
     assert rates == pytest.approx([1, 5 / 6 * 0.2, 4 / 6 * 0.4, 3 / 6 * 0.4, 2 / 6 * 0.4, 1 / 6 * 0.4])
 
 
-@pytest.mark.parametrize(("batch", "counted"), [(2, 2), (8, 4)])
-def test_small_batches_stop_changing_batch_norms_statistics_half_way(few_shapes, no_export, batch, counted):
+@pytest.mark.parametrize(("batch", "counted"), [(2, 3), (8, 4)])
+def test_small_batches_stop_changing_batch_norms_statistics_for_the_last_quarter(few_shapes, no_export, batch, counted):
     run = Run.open(pffnet.train(few_shapes, [*TINY, "train.steps=4", f"train.batch_size={batch}"]))
     assert run.weights()["fusions.0.norm.num_batches_tracked"] == counted
 
