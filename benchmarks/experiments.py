@@ -1,167 +1,134 @@
-"""Train and score the experiment table, and write it into docs/accuracy.md.
+"""Train, score and time the experiment table, and write it into docs/accuracy.md.
 
-    python benchmarks/experiments.py DATA                 # DATA holds camvid/ and dubai/; about 55 runs
-    python benchmarks/experiments.py DATA --models gat none --rates 1e-3 --short-only
+    python benchmarks/experiments.py DATA             # DATA holds camvid/ and dubai/
+    python benchmarks/experiments.py DATA --jobs 12   # a large GPU has room for many at once
 
-Finished experiments are kept in benchmarks/experiments.json and skipped; a stopped one is resumed.
-All models go through pffnet's loop, with the same data, steps, augmentation and frozen levels.
+What benchmarks/experiments.json holds is skipped, and a stopped run is resumed. Delete that file and
+runs/experiments to start afresh. All models get the same loop, data, augmentation and frozen levels.
 """
 
 import argparse
 import json
+import multiprocessing
 import re
 import statistics
-import time
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
-import cv2
-import numpy as np
 import torch
-from peers import PEERS, Peer
-from torch import Tensor, nn
+from experiment import ADAMW, GRAPHS, PLAIN, Experiment
+from network_speed import step_seconds
+from peers import PEERS
 
-import pffnet
-from pffnet.data.reading import read_labelled
-from pffnet.evaluation.confusion import confusion_matrix, mean_iou
-from pffnet.evaluation.selection import select_samples
 from pffnet.files import write_atomic
-from pffnet.runs import Run
+from pffnet.hardware import choose_device
+from pffnet.parallel import cores
 
 ROOT = Path(__file__).parents[1]
 RESULTS, PAGE = ROOT / "benchmarks/experiments.json", ROOT / "docs/accuracy.md"
-SCHEDULES = {"short": ("resnet18", 455), "standard": ("resnet50", 910)}
-POOLED = "none, pooled context"
-GRAPHS = {edges: [f"model.edges={edges}"] for edges in ("gat", "none", "gcn", "dot", "gatv2")}
-GRAPHS |= {"gat, fixed adjacency": ["model.adjacency=fixed"], POOLED: ["model.edges=none"]}
-BOUNDARY_PIXELS = 3
+RATES, SEEDS = (5e-4, 1e-3, 2e-3), range(3)
+STANDARD_STEPS, FEWER_STEPS = 910, (300, 455)
+DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 
 
-@dataclass(frozen=True)
-class Experiment:
-    model: str
-    rate: float
-    seed: int = 0
-    schedule: str = "short"
-    data: str = "camvid"
+def saved(**wanted: object) -> list[dict]:
+    rows = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else []
+    return [row for row in rows if wanted.items() <= row.items()]
 
 
-class PooledContext(nn.Module):
-    """Bilinear upsampling, plus the mean of the whole coarse level: what hubs give without a graph."""
-
-    def __init__(self, bilinear: nn.Module) -> None:
-        super().__init__()
-        self.bilinear = bilinear
-        self.context = nn.Conv2d(bilinear.project.in_channels, bilinear.project.out_channels, 1, bias=False)
-
-    def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        return self.bilinear(fine, coarse) + self.context(coarse.mean((2, 3), keepdim=True))
+def save(row: dict) -> None:
+    write_atomic(RESULTS, ("[\n" + ",\n".join(map(json.dumps, [*saved(), row])) + "\n]\n").encode())
 
 
-def own_module(experiment: Experiment) -> nn.Module | None:
-    backbone = SCHEDULES[experiment.schedule][0]
-    torch.manual_seed(experiment.seed)
-    if experiment.model in PEERS:
-        return Peer(experiment.model, backbone, 11)
-    if experiment.model != POOLED:
-        return None
-    model = pffnet.PFFNet(11, backbone=backbone, edges="none")
-    model.backbone.freeze(2)
-    for fusion in model.fusions[:3]:
-        fusion.message = PooledContext(fusion.message)
-    return model
+def best_rate(model: str) -> float:
+    """By validation on the short schedule, with the first seed."""
+    tried = saved(model="gat" if model == PLAIN else model, backbone="resnet18", seed=0)
+    return max(tried, key=lambda row: row["val"])["rate"] if tried else RATES[1]
 
 
-def scores(run: Run, split: str) -> dict[str, float]:
-    """Boundary IoU (Cheng et al., 2021) counts only the pixels of a region that lie near its edge."""
-    segmenter, samples = pffnet.Segmenter.load(run.path), select_samples(run, split, None)[1]
-    classes, square = len(segmenter.classes), np.ones((2 * BOUNDARY_PIXELS + 1,) * 2, np.uint8)
-    matrix, edge_matrix = np.zeros((classes, classes), int), np.zeros((classes + 1, classes + 1), int)
-    for sample in samples:
-        picture, labels = read_labelled(sample, segmenter.card.coding, [])
-        pair = labels, segmenter.predict_picture(picture, sample.image).mask
-        matrix += confusion_matrix(*pair, classes)
-        edges = [np.where(cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, square), mask, classes) for mask in pair]
-        edge_matrix += confusion_matrix(*(edge[labels < classes] for edge in edges), classes + 1)
-    hits = edge_matrix.diagonal()
-    boundary = (hits / np.maximum(edge_matrix.sum(0) + edge_matrix.sum(1) - hits, 1))[:classes]
-    return {"miou": round(100 * mean_iou(matrix), 2), "boundary_iou": round(100 * boundary.mean(), 2)}
+def groups() -> list[list[Experiment]]:
+    """The rows of the table, each with its seeds."""
+    standard = partial(Experiment, backbone="resnet50", steps=STANDARD_STEPS)
+    repeated = [partial(Experiment, model) for model in GRAPHS]
+    once = [partial(Experiment, model) for model in (ADAMW, *PEERS)]
+    once += [partial(standard, model) for model in ("gat", "none", *PEERS)]
+    once += [partial(standard, "gat", steps=steps) for steps in FEWER_STEPS]
+    once += [partial(standard, PLAIN, steps=FEWER_STEPS[-1])]
+    once += [partial(standard, model, data="dubai") for model in ("gat", "none")]
+    kinds = [(kind, SEEDS) for kind in repeated] + [(kind, SEEDS[:1]) for kind in once]
+    return [[kind(best_rate(kind.args[0]), seed) for seed in seeds] for kind, seeds in kinds]
 
 
-def carry_out(experiment: Experiment, data: Path) -> dict[str, float]:
-    out = Path("runs/experiments", re.sub(r"[^\w.]+", "-", " ".join(map(str, asdict(experiment).values()))))
-    backbone, steps = SCHEDULES[experiment.schedule]
-    settings = [f"data.root={data / experiment.data}", f"model.backbone={backbone}", *GRAPHS.get(experiment.model, [])]
-    settings += [f"train.steps={steps}", f"train.lr={experiment.rate}", f"train.seed={experiment.seed}"]
-    settings += ["train.batch_size=4", "train.crop=320", "train.validations=1"]
-    config = (
-        ROOT / "configs/camvid.yaml" if experiment.data == "camvid" else {"data": {"ignore": ["#9B9B9B", "#000000"]}}
-    )
-    began, resumed = time.process_time(), out.exists()
-    if resumed:
-        pffnet.resume(out, model=own_module(experiment))
-    else:
-        pffnet.train(config, settings, out=out, model=own_module(experiment))
-    cost = {} if resumed else {"cpu_seconds": round(time.process_time() - began)}
-    published = experiment.schedule == "standard" and experiment.data == "camvid"
-    return {**scores(Run.open(out), "test" if published else "val"), **cost}
+def carry_out(experiments: Iterable[Experiment], pool: Executor, data: Path, workers: int) -> None:
+    started = {pool.submit(each.carry_out, data, workers): each for each in experiments if not saved(**asdict(each))}
+    for future in as_completed(started):
+        if not future.exception():
+            save(asdict(started[future]) | future.result())
+    for future in started:
+        future.result()  # a failure is raised only now, so that it costs no other result
 
 
-def spread(values: list[float], digits: int) -> str:
-    if not values:
-        return ""
-    extremes = f" ({min(values):.{digits}f} to {max(values):.{digits}f})" if len(values) > 1 else ""
-    return f"{statistics.fmean(values):.{digits}f}{extremes}"
+def time_steps(experiments: list[Experiment]) -> None:
+    """Runs that share a machine slow each other, so steps are timed afterwards, by turns."""
+    device = choose_device().type
+    for backbone in ("resnet18", "resnet50"):
+        if not saved(backbone=backbone, device=device):
+            kinds = {each.model: each for each in experiments if each.backbone == backbone}
+            for model, seconds in step_seconds({model: each.learner() for model, each in kinds.items()}, 7).items():
+                save({"model": model, "backbone": backbone, "device": device, "step": round(seconds, 5)})
 
 
-def best_rate(results: list[dict], model: str) -> tuple[float, int]:
-    """The rate with the best validation score on the short schedule, and how many were tried."""
-    tried = [row for row in results if (row["model"], row["schedule"], row["seed"]) == (model, "short", 0)]
-    return max(tried, key=lambda row: row["miou"])["rate"], len(tried)
+def spread(values: list[float]) -> str:
+    return f"{statistics.fmean(values):.1f}" + f" ({min(values):.1f} to {max(values):.1f})" * (len(values) > 1)
 
 
-def table(results: list[dict]) -> str:
-    lines = [
-        "| Data | Schedule | Model | Rate | Seeds | mIoU | Boundary IoU | CPU seconds |",
-        "|---|---|---|---|--:|--:|--:|--:|",
-    ]
-    for group in dict.fromkeys((row["data"], row["schedule"], row["model"]) for row in results):
-        rate, tried = best_rate(results, group[2])
-        rows = [row for row in results if (row["data"], row["schedule"], row["model"], row["rate"]) == (*group, rate)]
-        figures = (("miou", 1), ("boundary_iou", 1), ("cpu_seconds", 0))
-        cells = [spread([row[key] for row in rows if key in row], digits) for key, digits in figures]
-        lines.append(f"| {' | '.join([*group, f'{rate:g}, of {tried} tried', str(len(rows)), *cells])} |")
-    return "\n".join(lines)
+def table(rows: list[list[Experiment]], split: str) -> str:
+    header = ["Model", "Steps", "Rate", f"mIoU on `{split}`", "Boundary IoU", *(f"{d}, s" for d in DEVICES.values())]
+    lines = [header, ["---", *["--:"] * (len(header) - 1)]]
+    for seeds in rows:
+        first, results = seeds[0], [row for each in seeds for row in saved(**asdict(each))]
+        if not results:
+            continue
+        timed = (saved(model=first.model, backbone=first.backbone, device=device) for device in DEVICES)
+        figures = (spread([row[key] for row in results]) for key in (split, f"{split}_boundary"))
+        times = (f"{found[0]['step'] * first.steps:,.1f}" if found else "" for found in timed)
+        lines.append([first.model, str(first.steps), f"{first.rate:g}", *figures, *times])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def write_tables() -> None:
+    page = PAGE.read_text(encoding="utf-8")
+    for data, backbone, split in (
+        ("camvid", "resnet18", "val"),
+        ("camvid", "resnet50", "test"),
+        ("dubai", "resnet50", "val"),
+    ):
+        rows = [seeds for seeds in groups() if (seeds[0].data, seeds[0].backbone) == (data, backbone)]
+        before, _, after = re.split(f"<!-- /?{data} {backbone} -->", page)
+        page = f"{before}<!-- {data} {backbone} -->\n{table(rows, split)}\n<!-- /{data} {backbone} -->{after}"
+    write_atomic(PAGE, page.encode())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--models", nargs="+", choices=[*GRAPHS, *PEERS], default=[*GRAPHS, *PEERS])
-    parser.add_argument("--rates", nargs="+", type=float, default=[1e-3, 2e-3, 5e-4])
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--short-only", action="store_true")
+    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-
-    def saved() -> list[dict]:
-        return json.loads(RESULTS.read_bytes()) if RESULTS.exists() else []
-
-    def ensure(experiment: Experiment) -> None:
-        if not any(asdict(experiment).items() <= row.items() for row in saved()):
-            row = asdict(experiment) | carry_out(experiment, options.data.resolve())
-            write_atomic(RESULTS, ("[\n" + ",\n".join(map(json.dumps, [*saved(), row])) + "\n]\n").encode())
-        before, _, after = re.split("<!-- /?experiments -->", PAGE.read_text(encoding="utf-8"))
-        write_atomic(PAGE, f"{before}<!-- experiments -->\n{table(saved())}\n<!-- /experiments -->{after}".encode())
-
-    for rate in options.rates:
-        for model in options.models:
-            ensure(Experiment(model, rate))
-    for seed in range(1, options.seeds):
-        for model in filter(GRAPHS.__contains__, options.models):
-            ensure(Experiment(model, best_rate(saved(), model)[0], seed))
-    for data, models in () if options.short_only else (("camvid", ["gat", "none", *PEERS]), ("dubai", ["gat", "none"])):
-        for model in filter(models.__contains__, options.models):
-            ensure(Experiment(model, best_rate(saved(), model)[0], schedule="standard", data=data))
+    share, spawn = max(1, cores() // options.jobs), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(options.jobs, spawn, torch.set_num_threads, (share,)) as pool:
+        workers = min(share - 1, 8) if torch.cuda.is_available() else 0
+        run = partial(carry_out, pool=pool, data=options.data.resolve(), workers=workers)
+        try:
+            run(Experiment(model, rate) for rate in RATES for model in (*PEERS, *GRAPHS, ADAMW))
+            run(sorted(chain(*groups()), key=lambda each: -each.steps))
+            time_steps([seeds[0] for seeds in groups()])
+        finally:  # a stopped job shows the rows that it has
+            pool.shutdown(cancel_futures=True)
+            write_tables()
 
 
 if __name__ == "__main__":
