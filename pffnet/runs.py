@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from pffnet.config.loading import Config
 
 FORMAT_VERSION = 2
-FORMAT_1_SETTINGS = ("train.optimiser=adamw", "train.cooldown=1")  # what its runs did, with no key to say so
+# Format 1 had no keys for its recipe, and let `cuda_graph` be null.
+FORMAT_1_SETTINGS = ("train.optimiser=adamw", "train.cooldown=1", "train.cuda_graph=false")
 RUNS = Path("runs")
 
 

@@ -228,8 +228,8 @@ class Train(Section):
     """`auto` is mixed precision where the hardware gains from it."""
     compile: bool = False
     """Run the model and the loss through `torch.compile`. The first step then takes minutes."""
-    cuda_graph: bool | None = None
-    """On one GPU, record a step's kernels once and replay them. Default: for a PFFNet, but not for your own module."""
+    cuda_graph: bool = False
+    """On one GPU, record a step's kernels once and replay them. Your own module must not branch on its input."""
     workers: Annotated[int, Field(ge=0, le=256)] | None = None
     """Loading processes. Default: none on a CPU, up to 8 on a GPU."""
     cache_gb: NonNegativeFloat = 8

@@ -47,9 +47,7 @@ class Learner:
         self._loss: Callable[[Tensor, Tensor], Tensor] = self._shared or self.objective
         if train.compile:
             self._loss = torch.compile(self._loss)
-        # A user's own module may branch on its input, which a replay would silently pass over.
-        wanted = isinstance(model, PFFNet) if train.cuda_graph is None else train.cuda_graph
-        self._replays = wanted and self.device.type == "cuda" and team.size == 1
+        self._replays = train.cuda_graph and self.device.type == "cuda" and team.size == 1
         self.optimisers = Optimisers(self.objective, train, self.precision, self._replays)
         self._phase: tuple[bool, Callable[[Tensor, Tensor], Tensor]] | None = None
 
