@@ -97,7 +97,7 @@ def table(rows: list[list[Experiment]], split: str) -> str:
         figures = (spread([row[key] for row in results]) for key in (split, f"{split}_boundary"))
         times = (f"{found[0]['step'] * first.steps:,.1f}" if found else "" for found in timed)
         lines.append([first.model, str(first.steps), f"{first.rate:g}", *figures, *times])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else "Not yet run."
 
 
 def write_tables() -> None:

@@ -28,6 +28,7 @@ def quantise(source: Path, target: Path, card: ModelCard, samples: Sequence[Samp
     """Convolutions become int8. The graph's edges and the head at stride 2 are cheap and fragile, and stay float."""
     try:
         import nncf
+        from nncf.quantization.range_estimator import RangeEstimatorParametersSet
     except ImportError:
         raise PffnetError('--int8 needs NNCF. In pffnet\'s folder, run: pip install ".[int8]"') from None
     nncf.set_log_level(logging.ERROR)
@@ -42,6 +43,10 @@ def quantise(source: Path, target: Path, card: ModelCard, samples: Sequence[Samp
             subset_size=len(chosen),
             preset=nncf.QuantizationPreset.MIXED,
             ignored_scope=nncf.Scope(names=kept, validate=False),
+            # A few outlying activations would otherwise take most of the 256 values.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
+                activations_range_estimator_params=RangeEstimatorParametersSet.MEAN_QUANTILE
+            ),
         )
     ov.save_model(quantised, target, compress_to_fp16=False)
 
