@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from pffnet.errors import PffnetError
 from pffnet.files import write_atomic
-from pffnet.inference.doubling import MANY_CLASSES, without_doubling
+from pffnet.inference.doubling import without_doubling
 
 KEPT_MODELS = 4
 
@@ -40,7 +40,7 @@ def compile_afresh(core: ov.Core, path: Path, settings: Mapping[str, Any]) -> ov
 
 
 def _key(core: ov.Core, path: Path, precision: object) -> str:
-    parts = [ov.get_version(), precision, MANY_CLASSES]
+    parts = [ov.get_version(), precision]
     parts += [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     for part in (path, path.with_suffix(".bin")) if path.suffix == ".xml" else (path,):
         with part.open("rb") as file:

@@ -1,4 +1,4 @@
-"""A PFFNet's last step doubles its logits' size. With many classes, that step is taken from OpenVINO.
+"""A PFFNet's last step doubles its logits' size. That step is taken from OpenVINO.
 
 OpenVINO doubles, crops and reorders them in a buffer each, which for 150 classes takes as long as the ResNet.
 """
@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 import openvino as ov
 
-MANY_CLASSES = 32
 HALF_SIZE = "half_size_logits"
 _BILINEAR = {"mode": "linear_onnx", "shape_calculation_mode": "scales", "coordinate_transformation_mode": "half_pixel"}
 
 
 def without_doubling(model: ov.Model) -> ov.Model:
-    """A model of many classes that ends by doubling and cropping gives `HALF_SIZE` instead. Any other is kept."""
+    """A model that ends by doubling and cropping gives `HALF_SIZE` instead. Any other is kept."""
     node = model.get_results()[0]
     for kind in ("Slice", "Slice", "Interpolate"):  # every export ends by cropping both sides to the image's
         node = node.input_value(0).get_node()
@@ -21,8 +20,7 @@ def without_doubling(model: ov.Model) -> ov.Model:
             return model
     half_size, factors = node.input_value(0), node.input_value(1).get_node()
     if (
-        half_size.get_partial_shape()[1].get_min_length() < MANY_CLASSES
-        or not _BILINEAR.items() <= node.get_attributes().items()
+        not _BILINEAR.items() <= node.get_attributes().items()
         or factors.get_type_name() != "Constant"
         or factors.get_data().tolist() != [1, 1, 2, 2]
     ):

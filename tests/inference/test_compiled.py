@@ -75,14 +75,15 @@ def assert_equals_torch(runtime, model):
             np.testing.assert_allclose(runtime(images.numpy()), padded_logits(model, images), atol=1e-4)
 
 
-def test_many_classes_are_doubled_outside_openvino_and_equal_torch():
-    model = PFFNet(40, **TINY_NETWORK).eval()
+@pytest.mark.parametrize("classes", [2, 40])
+def test_logits_are_doubled_outside_openvino_and_equal_torch(classes):
+    model = PFFNet(classes, **TINY_NETWORK).eval()
     write_onnx(model, 3, Path("model.onnx"))
     assert without_doubling(shared_core().read_model("model.onnx")).output(0).any_name == HALF_SIZE
     for _ in ("compiled", "from the cache"):
         assert_equals_torch(runtime := OpenVINORuntime(Path("model.onnx"), float32=True), model)
     for shape in (1, 1), (16, 16), (3, 40):
-        assert class_scores(runtime, np.zeros((*shape, 3), np.uint8), 1, tta=False).shape == (40, *shape)
+        assert class_scores(runtime, np.zeros((*shape, 3), np.uint8), 1, tta=False).shape == (classes, *shape)
 
 
 @pytest.mark.parametrize(
