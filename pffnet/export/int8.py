@@ -21,11 +21,11 @@ from pffnet.inference.scores import network_input
 CALIBRATION_IMAGES = 48
 CALIBRATION_SIDE = 512
 # Of a fusion block, only the 3x3 convolution gains.
-IN_FLOAT = re.compile(r"^/model/(fusions\.\d/(?!refine)|projections\.0/|classifier/|Resize)")
+IN_FLOAT = re.compile(r"^/model/(fusions\.\d/(?!refine)|classifier/|Resize)")
 
 
 def quantise(source: Path, target: Path, card: ModelCard, samples: Sequence[Sample]) -> None:
-    """Convolutions become int8. The graph's edges and the head at stride 2 are cheap and fragile, and stay float."""
+    """Convolutions become int8. The graph's edges and the classifier are fragile, and stay float."""
     try:
         import nncf
         from nncf.quantization.range_estimator import RangeEstimatorParametersSet
