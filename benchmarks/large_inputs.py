@@ -32,18 +32,16 @@ from pffnet.runs import Run
 BLOCK = 1000
 
 
-def draw_geotiff(path: Path, side: int, labels: bool = False, sparse: bool = False) -> Path:
-    """A `sparse` one has data only in the blocks on its diagonal. Prediction skips tiles that have none."""
+def draw_geotiff(path: Path, side: int, labels: bool = False) -> Path:
     block = np.atleast_3d(draw_scene(0, BLOCK, BLOCK)[labels]).transpose(2, 0, 1)
     path.parent.mkdir(parents=True, exist_ok=True)
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 4_000_000)}
-    place |= {"nodata": 0} if sparse else {}
     with (
         rasterio.Env(GDAL_CACHEMAX=128 << 20),
         rasterio.open(path, "w", "GTiff", side, side, len(block), dtype="uint8", tiled=True, **place) as file,
     ):
         for top, left in itertools.product(range(0, side, BLOCK), repeat=2):
-            file.write(block * (top == left or not sparse), window=rasterio.windows.Window(left, top, BLOCK, BLOCK))
+            file.write(block, window=rasterio.windows.Window(left, top, BLOCK, BLOCK))
     return path
 
 
@@ -60,8 +58,8 @@ def measure(title: str, *arguments: object) -> None:
 
 
 def scene(run: Run, scratch: Path) -> None:
-    image = draw_geotiff(scratch / "scene.tif", 20_000, sparse=True)
-    title = "Segment a 20,000x20,000 GeoTIFF, 95% of it no-data"
+    image = draw_geotiff(scratch / "scene.tif", 20_000)
+    title = "Segment a 20,000x20,000 GeoTIFF"
     measure(title, "infer", image, "--model", run.path, "--out", scratch / "out")
 
 
