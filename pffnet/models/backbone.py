@@ -1,6 +1,7 @@
 """A timm model as a feature pyramid, with its pretrained weights and its input normalisation."""
 
 import difflib
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -89,6 +90,24 @@ class Backbone(nn.Module):
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.requires_grad_(gradient is None)
         self.train(self.training)
+        for convolution, norm in pairwise(self.net.modules()):
+            paired = isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+            if paired and not convolution.weight.requires_grad:
+                _round_to_bf16(convolution, norm)
+
+
+@torch.no_grad()
+def _round_to_bf16(convolution: Any, norm: Any) -> None:
+    """Multiply the norm's scale into the weights and round them, as a runtime in bf16 will.
+
+    A ResNet magnifies that rounding in its first levels. Done before training, it is the same in every precision.
+    """
+    if convolution.bias is None and len(convolution.weight) == norm.num_features:
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        convolution.weight.copy_((convolution.weight * scale[:, None, None, None]).bfloat16())
+        norm.running_mean *= scale
+        norm.running_var *= scale**2
+        norm.weight.copy_((norm.running_var + norm.eps).sqrt())
 
 
 def _create(name: str, weights: str, bands: int) -> nn.Module:

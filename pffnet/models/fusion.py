@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pffnet.graph import DotScore, GATScore, GATv2Score, edge_weights
-from pffnet.models.tiles import Tiles, gather
+from pffnet.models.tiles import Tiles, channels_last, gather
 
 MARGIN = 4.0  # an edge is cut once its logit is this far below the node's best
 GATV2_WIDTH = 8
@@ -67,13 +67,13 @@ class Adjacency(nn.Module):
     def forward(self, fine: Tensor, coarse: Tensor, sources: Tensor, neighbours: Tensor, exists: Tensor) -> Tensor:
         """Return `A [B,T,N,K]`, or `[1,T,N,K]` when it is the same for every image."""
         beyond_border = torch.where(exists, self.bias.new_zeros(()), -1e4)[None, :, None]  # far past the margin
-        logits = self.bias.index_select(0, self.offset_index.flatten()).view_as(self.offset_index) + beyond_border
+        logits = self.bias.index_select(0, self.offset_index.flatten()).view_as(self.offset_index)
         if self.learned:
             queries = self.query_fine(fine) + upsample(self.query_coarse(coarse), fine)
             keys = gather(self.key(sources) * self.key.out_features**-0.5, neighbours)  # [B,T,K,d]
-            logits = logits + self.tiles.split(queries.permute(0, 2, 3, 1)) @ keys.transpose(-1, -2)
-        kept = F.relu(logits - (logits.max(-1, keepdim=True).values - MARGIN), inplace=True)
-        return kept * kept
+            logits = self.tiles.split(channels_last(queries)) @ keys.transpose(-1, -2) + logits
+        logits = logits + beyond_border
+        return F.relu(logits - (logits.max(-1, keepdim=True).values - MARGIN), inplace=True).pow(2)
 
 
 class GraphMessage(nn.Module):
@@ -108,7 +108,7 @@ class GraphMessage(nn.Module):
 
     def connect(self, fine: Tensor, coarse: Tensor) -> tuple[Graph, Tensor]:
         """The graph, and what each candidate would send: `W h_j` as `[B,T,heads,K,C/heads]`."""
-        nodes, coarse_nodes = fine.permute(0, 2, 3, 1), coarse.permute(0, 2, 3, 1)
+        nodes, coarse_nodes = channels_last(fine), channels_last(coarse)
         sources = self.tiles.sources(coarse_nodes)  # [B,h*w+hubs,C']
         neighbours, exists = self.tiles.candidates(nodes, coarse_nodes)
         adjacency = self.adjacency(fine, coarse, sources, neighbours, exists)
@@ -134,7 +134,7 @@ class GraphMessage(nn.Module):
         """GAT needs one number for each node and head, so only those are cut into tiles: `a . (W h) = (a W) . h`."""
         assert isinstance(self.target, nn.Linear)
         folded = (score.a_target[..., None] * self.target.weight.unflatten(0, (self.heads, -1))).sum(1)  # [heads,C]
-        per_target = self.tiles.split(F.conv2d(fine, folded[..., None, None]).permute(0, 2, 3, 1))  # [B,T,N,heads]
+        per_target = self.tiles.split(channels_last(F.conv2d(fine, folded[..., None, None])))  # [B,T,N,heads]
         by_head = sent.reshape(sent.shape[0], sent.shape[1], self.heads, -1)
         per_source = gather((by_head * score.a_source).sum(3), neighbours)  # [B,T,K,heads]
         return score.pair(per_target.transpose(2, 3), per_source.transpose(2, 3).to(per_target.dtype))

@@ -32,15 +32,16 @@ class Tiles:
         """`[B,H,W,C] -> [B,T,N,C]`, padded with zeros to whole tiles."""
         batch, height, width, channels = fine.shape
         rows, columns = self.grid(height, width)
-        padded = F.pad(fine, (0, 0, 0, columns * self.side - width, 0, rows * self.side - height))
-        tiled = padded.reshape(batch, rows, self.side, columns, self.side, channels).transpose(2, 3)
+        lines = fine.reshape(batch, height, width * channels)  # OpenVINO pads and transposes faster with few axes
+        padded = F.pad(lines, (0, (columns * self.side - width) * channels, 0, rows * self.side - height))
+        tiled = padded.reshape(batch * rows, self.side, columns, self.side * channels).transpose(1, 2)
         return tiled.reshape(batch, rows * columns, self.side**2, channels)
 
     def join(self, tiled: Tensor, height: int, width: int) -> Tensor:
         """`[B,T,N,C] -> [B,H,W,C]`: the inverse of `split`."""
         batch, channels = tiled.shape[0], tiled.shape[-1]
         rows, columns = self.grid(height, width)
-        padded = tiled.reshape(batch, rows, columns, self.side, self.side, channels).transpose(2, 3)
+        padded = tiled.reshape(batch * rows, columns, self.side, self.side * channels).transpose(1, 2)
         return padded.reshape(batch, rows * self.side, columns * self.side, channels)[:, :height, :width]
 
     def sources(self, coarse: Tensor) -> Tensor:
@@ -69,7 +70,7 @@ class Tiles:
         rows, columns = self.grid(fine.shape[1], fine.shape[2])
         y = (torch.arange(rows, device=fine.device)[:, None] * (self.side // 2) + reach)[:, None, :, None]
         x = (torch.arange(columns, device=fine.device)[:, None] * (self.side // 2) + reach)[None, :, None, :]
-        exists = ((y >= 0) & (y < height) & (x >= 0) & (x < width)).reshape(-1, self.window**2)
+        exists = (((y >= 0) & (y < height)) & ((x >= 0) & (x < width))).reshape(-1, self.window**2)
         index = (y * width + x).reshape(-1, self.window**2) * exists
         if not self.hubs:
             return index, exists
@@ -81,6 +82,12 @@ class Tiles:
         node = (torch.arange(self.side) + 0.5) / 2
         neighbour = torch.arange(-1, self.window - 1) + 0.5
         return torch.cartesian_prod(neighbour, neighbour)[None] - torch.cartesian_prod(node, node)[:, None]
+
+
+def channels_last(features: Tensor) -> Tensor:
+    """`[B,C,H,W] -> [B,H,W,C]`. Of the permutations that do this, OpenVINO vectorises only this one."""
+    batch, channels, height, width = features.shape
+    return features.flatten(2)[:, None].permute(0, 3, 1, 2).reshape(batch, height, width, channels)
 
 
 def gather(sources: Tensor, index: Tensor) -> Tensor:

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import timm
@@ -91,6 +93,20 @@ def test_freezing_two_levels_holds_the_stem_and_layer1():
     assert not model.train().backbone.net.bn1.training
     net = torch.nn.SyncBatchNorm.convert_sync_batchnorm(model).train().backbone.net
     assert (net.bn1.training, net.layer2[0].bn1.training) == (False, True)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_frozen_levels_lose_nothing_to_a_runtime_in_bf16_and_compute_what_they_did(training):
+    plain = PFFNet(2, backbone="resnet18").backbone
+    frozen = copy.deepcopy(plain)
+    frozen.freeze(2)
+    for backbone, exact in ((plain, False), (frozen, True)):
+        block = backbone.eval().net.layer1[1]
+        folded = torch.nn.utils.fuse_conv_bn_eval(block.conv2, block.bn2).weight
+        assert torch.allclose(folded, folded.bfloat16().float(), rtol=1e-5, atol=0) == exact
+    images = torch.rand(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    before, after = (backbone.requires_grad_().train(training)(images)[1] for backbone in (plain, frozen))
+    assert (before - after).norm() < 0.02 * before.norm()
 
 
 @pytest.mark.parametrize(
