@@ -37,7 +37,7 @@ def forward_and_backward(layer: nn.Module, features: Sequence[Tensor], *inputs: 
 def peer_job(block: GraphMessage, fine: Tensor, coarse: Tensor, only_kept: bool) -> tuple[Callable[[], object], int]:
     nodes, coarse_nodes = (level.detach().permute(0, 2, 3, 1) for level in (fine, coarse))
     graph, _ = block.connect(fine, coarse)
-    exists = TILES.candidates(nodes, coarse_nodes)[1][:, None].expand_as(graph.adjacency[0])
+    exists = TILES.candidates(coarse_nodes)[1][:, None].expand_as(graph.adjacency[0])
     tile, node, candidate = (graph.adjacency[0] if only_kept else exists).nonzero().T
     numbers = TILES.split(torch.arange(nodes[..., 0].numel()).view(*nodes.shape[:3], 1))[0, :, :, 0]
     edges = torch.stack([graph.neighbours[tile, candidate], numbers[tile, node]])

@@ -47,7 +47,7 @@ class Tracer:
 def _level(step: nn.Module, stride: int, fine: Tensor, coarse: Tensor, grids: tuple[Grid, Grid]) -> Level:
     tiles = step.tiles if isinstance(step, GraphMessage) else BILINEAR_TILES
     coarse_nodes = coarse.permute(0, 2, 3, 1)
-    neighbours, exists = tiles.candidates(fine.permute(0, 2, 3, 1), coarse_nodes)
+    neighbours, exists = tiles.candidates(coarse_nodes)
     if isinstance(step, GraphMessage):
         graph, _ = step.connect(fine, coarse)
         adjacency, weights = graph.adjacency, graph.weights[0].transpose(0, 1)

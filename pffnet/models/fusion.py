@@ -108,9 +108,9 @@ class GraphMessage(nn.Module):
 
     def connect(self, fine: Tensor, coarse: Tensor) -> tuple[Graph, Tensor]:
         """The graph, and what each candidate would send: `W h_j` as `[B,T,heads,K,C/heads]`."""
-        nodes, coarse_nodes = channels_last(fine), channels_last(coarse)
+        coarse_nodes = channels_last(coarse)
         sources = self.tiles.sources(coarse_nodes)  # [B,h*w+hubs,C']
-        neighbours, exists = self.tiles.candidates(nodes, coarse_nodes)
+        neighbours, exists = self.tiles.candidates(coarse_nodes)
         adjacency = self.adjacency(fine, coarse, sources, neighbours, exists)
         sent = self.project(sources)
         messages = self._by_head(gather(sent, neighbours))
@@ -119,7 +119,7 @@ class GraphMessage(nn.Module):
         elif isinstance(self.score, GATScore):
             scores = self._gat_scores(self.score, fine, sent, neighbours)
         else:
-            scores = self.score(self._by_head(self.tiles.split(self.target(nodes))), messages)
+            scores = self.score(self._by_head(self.tiles.split(self.target(channels_last(fine)))), messages)
         weights = edge_weights(scores, adjacency[:, :, None])
         batch = fine.shape[0]
         graph = Graph(neighbours, adjacency.expand(batch, -1, -1, -1), weights.expand(batch, -1, self.heads, -1, -1))
@@ -134,7 +134,7 @@ class GraphMessage(nn.Module):
         """GAT needs one number for each node and head, so only those are cut into tiles: `a . (W h) = (a W) . h`."""
         assert isinstance(self.target, nn.Linear)
         folded = (score.a_target[..., None] * self.target.weight.unflatten(0, (self.heads, -1))).sum(1)  # [heads,C]
-        per_target = self.tiles.split(channels_last(F.conv2d(fine, folded[..., None, None])))  # [B,T,N,heads]
+        per_target = self.tiles.split(F.conv2d(fine, folded[..., None, None]).permute(0, 2, 3, 1))  # [B,T,N,heads]
         by_head = sent.reshape(sent.shape[0], sent.shape[1], self.heads, -1)
         per_source = gather((by_head * score.a_source).sum(3), neighbours)  # [B,T,K,heads]
         return score.pair(per_target.transpose(2, 3), per_source.transpose(2, 3).to(per_target.dtype))

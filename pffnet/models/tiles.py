@@ -63,18 +63,18 @@ class Tiles:
         overlap = torch.minimum(band + length, position + bands) - torch.maximum(band, position)
         return overlap.clamp(min=0).to(like.dtype) / length
 
-    def candidates(self, fine: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
+    def candidates(self, coarse: Tensor) -> tuple[Tensor, Tensor]:
         """Each tile's candidates as indices `[T,K]` into `sources`, and which of them exist."""
         height, width = coarse.shape[1:3]
-        reach = torch.arange(-1, self.window - 1, device=fine.device)
-        rows, columns = self.grid(fine.shape[1], fine.shape[2])
-        y = (torch.arange(rows, device=fine.device)[:, None] * (self.side // 2) + reach)[:, None, :, None]
-        x = (torch.arange(columns, device=fine.device)[:, None] * (self.side // 2) + reach)[None, :, None, :]
+        reach = torch.arange(-1, self.window - 1, device=coarse.device)
+        rows, columns = self.grid(2 * height, 2 * width)
+        y = (torch.arange(rows, device=coarse.device)[:, None] * (self.side // 2) + reach)[:, None, :, None]
+        x = (torch.arange(columns, device=coarse.device)[:, None] * (self.side // 2) + reach)[None, :, None, :]
         exists = (((y >= 0) & (y < height)) & ((x >= 0) & (x < width))).reshape(-1, self.window**2)
         index = (y * width + x).reshape(-1, self.window**2) * exists
         if not self.hubs:
             return index, exists
-        hubs = (torch.arange(self.hubs, device=fine.device) + height * width).expand(index.shape[0], -1)
+        hubs = (torch.arange(self.hubs, device=coarse.device) + height * width).expand(index.shape[0], -1)
         return torch.cat([index, hubs], 1), torch.cat([exists, hubs >= 0], 1)
 
     def offsets(self) -> Tensor:
@@ -86,8 +86,9 @@ class Tiles:
 
 def channels_last(features: Tensor) -> Tensor:
     """`[B,C,H,W] -> [B,H,W,C]`. Of the permutations that do this, OpenVINO vectorises only this one."""
-    batch, channels, height, width = features.shape
-    return features.flatten(2)[:, None].permute(0, 3, 1, 2).reshape(batch, height, width, channels)
+    _, channels, height, width = features.shape
+    # Given the batch's size, OpenVINO reads the sizes from the stem's convolution, and then gets it wrong in int8.
+    return features.flatten(2)[:, None].permute(0, 3, 1, 2).reshape(-1, height, width, int(channels))
 
 
 def gather(sources: Tensor, index: Tensor) -> Tensor:
