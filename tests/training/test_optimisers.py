@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from quick import TINY_NETWORK, small_module
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pffnet import PFFNet
 from pffnet.config.segmentation import Train
@@ -63,3 +64,23 @@ def test_muon_takes_only_the_matrices_between_the_backbone_and_the_classifier():
     assert not [name for name in names if name.startswith(("backbone", "classifier")) or name.endswith("bias")]
     assert not trained_by_muon(PFFNet(11, **TINY_NETWORK), optimiser="adamw")
     assert not trained_by_muon(small_module(11))
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_a_step_reads_no_value_back_to_python(precision):
+    """On a GPU, each such read would wait for all queued kernels."""
+    reads = []
+
+    class Reads(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags):
+                reads.append(function)
+            return function(*args, **(kwargs or {}))
+
+    train = Train(device="cpu", precision=precision, loss={"lovasz": 1})
+    learner = Learner(PFFNet(3, **TINY_NETWORK), train, np.array([9, 3, 1]), Team())
+    with Reads():
+        loss = learner.step(torch.rand(2, 32, 32, 3), torch.randint(0, 4, (2, 32, 32), dtype=torch.uint8), 1e-4)
+        assert reads == []
+        assert float(loss) > 0
+    assert len(reads) == 1
