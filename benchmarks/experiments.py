@@ -14,7 +14,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -31,6 +31,7 @@ from pffnet.parallel import cores
 ROOT = Path(__file__).parents[1]
 RESULTS, PAGE = ROOT / "benchmarks/experiments.json", ROOT / "docs/accuracy.md"
 RATES, SEEDS = (5e-4, 1e-3, 2e-3), range(3)
+RATED = (*PEERS, *GRAPHS, ADAMW)  # the models that choose their own rate
 STANDARD_STEPS, FEWER_STEPS = 910, (300, 455)
 DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 
@@ -44,10 +45,14 @@ def save(row: dict) -> None:
     write_atomic(RESULTS, ("[\n" + ",\n".join(map(json.dumps, [*saved(), row])) + "\n]\n").encode())
 
 
-def best_rate(model: str) -> float:
-    """By validation on the short schedule, with the first seed."""
+def rate_scores(model: str) -> dict[float, float]:
+    """The validation mIoU of each rate tried, on the short schedule and with the first seed. The best comes first."""
     tried = saved(model="gat" if model == PLAIN else model, backbone="resnet18", seed=0)
-    return max(tried, key=lambda row: row["val"])["rate"] if tried else RATES[1]
+    return {row["rate"]: row["val"] for row in sorted(tried, key=lambda row: -row["val"])}
+
+
+def best_rate(model: str) -> float:
+    return next(iter(rate_scores(model)), RATES[1])
 
 
 def groups() -> list[list[Experiment]]:
@@ -86,30 +91,48 @@ def spread(values: list[float]) -> str:
     return f"{statistics.fmean(values):.1f}" + f" ({min(values):.1f} to {max(values):.1f})" * (len(values) > 1)
 
 
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else "Not yet run."
+
+
+def rate_table() -> str:
+    scores = {model: found for model in RATED if len(found := rate_scores(model)) > 1}
+    rows = [[model, *(f"{found[r]:.1f}" if r in found else "" for r in RATES)] for model, found in scores.items()]
+    return markdown(["Model", *(f"{rate:g}" for rate in RATES)], rows)
+
+
 def table(rows: list[list[Experiment]], split: str) -> str:
     header = ["Model", "Steps", "Rate", f"mIoU on `{split}`", "Boundary IoU", *(f"{d}, s" for d in DEVICES.values())]
-    lines = [header, ["---", *["--:"] * (len(header) - 1)]]
+    lines = []
     for seeds in rows:
-        first, results = seeds[0], [row for each in seeds for row in saved(**asdict(each))]
-        if not results:
+        # Until a row has been run at its best rate, it shows the rate at which it has the most seeds.
+        by_rate = (
+            [row for each in seeds for row in saved(**asdict(replace(each, rate=rate)))]
+            for rate in rate_scores(seeds[0].model)
+        )
+        if not (results := max(by_rate, key=len, default=[])):
             continue
+        first = replace(seeds[0], rate=results[0]["rate"])
         timed = (saved(model=first.model, backbone=first.backbone, device=device) for device in DEVICES)
         figures = (spread([row[key] for row in results]) for key in (split, f"{split}_boundary"))
         times = (f"{found[0]['step'] * first.steps:,.1f}" if found else "" for found in timed)
         lines.append([first.model, str(first.steps), f"{first.rate:g}", *figures, *times])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else "Not yet run."
+    return markdown(header, lines)
 
 
 def write_tables() -> None:
-    page = PAGE.read_text(encoding="utf-8")
+    page, tables = PAGE.read_text(encoding="utf-8"), {"rates": rate_table()}
     for data, backbone, split in (
         ("camvid", "resnet18", "val"),
         ("camvid", "resnet50", "test"),
         ("dubai", "resnet50", "val"),
     ):
         rows = [seeds for seeds in groups() if (seeds[0].data, seeds[0].backbone) == (data, backbone)]
-        before, _, after = re.split(f"<!-- /?{data} {backbone} -->", page)
-        page = f"{before}<!-- {data} {backbone} -->\n{table(rows, split)}\n<!-- /{data} {backbone} -->{after}"
+        tables[f"{data} {backbone}"] = table(rows, split)
+    for name, text in tables.items():
+        before, _, after = re.split(f"<!-- /?{name} -->", page)
+        page = f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->{after}"
     write_atomic(PAGE, page.encode())
 
 
@@ -123,7 +146,7 @@ def main() -> None:
         workers = min(share - 1, 8) if torch.cuda.is_available() else 0
         run = partial(carry_out, pool=pool, data=options.data.resolve(), workers=workers)
         try:
-            run(Experiment(model, rate) for rate in RATES for model in (*PEERS, *GRAPHS, ADAMW))
+            run(Experiment(model, rate) for rate in RATES for model in RATED)
             run(sorted(chain(*groups()), key=lambda each: -each.steps))
             time_steps([seeds[0] for seeds in groups()])
         finally:  # a stopped job shows the rows that it has
