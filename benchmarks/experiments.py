@@ -21,6 +21,7 @@ from pathlib import Path
 
 import torch
 from experiment import ADAMW, GRAPHS, PLAIN, Experiment
+from measuring import markdown_row
 from network_speed import step_seconds
 from peers import PEERS
 
@@ -92,8 +93,7 @@ def spread(values: list[float]) -> str:
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:
-    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else "Not yet run."
+    return "\n".join([markdown_row(*header, header=True), *(markdown_row(*row) for row in rows)])
 
 
 def rate_table() -> str:

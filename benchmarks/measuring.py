@@ -32,8 +32,12 @@ def run_command(command: Sequence[object]) -> tuple[float, float]:
     return seconds, gigabytes
 
 
+def markdown_row(*cells: object, header: bool = False) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |" + ("\n|---|" + "--:|" * (len(cells) - 1)) * header
+
+
 def print_row(*cells: object, header: bool = False) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |" + ("\n|---|" + "--:|" * (len(cells) - 1)) * header, flush=True)
+    print(markdown_row(*cells, header=header), flush=True)
 
 
 if __name__ == "__main__":

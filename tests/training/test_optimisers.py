@@ -67,20 +67,22 @@ def test_muon_takes_only_the_matrices_between_the_backbone_and_the_classifier():
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_a_step_reads_no_value_back_to_python(precision):
-    """On a GPU, each such read would wait for all queued kernels."""
-    reads = []
+def test_a_step_passes_no_values_between_python_and_tensors(precision):
+    """On a GPU, each such copy would wait for all queued kernels."""
+    copies = []
 
-    class Reads(TorchDispatchMode):
+    class Copies(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags):
-                reads.append(function)
+            reads = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags)
+            if reads or function is torch.ops.aten.lift_fresh.default:
+                copies.append(function)
             return function(*args, **(kwargs or {}))
 
     train = Train(device="cpu", precision=precision, loss={"lovasz": 1})
     learner = Learner(PFFNet(3, **TINY_NETWORK), train, np.array([9, 3, 1]), Team())
-    with Reads():
-        loss = learner.step(torch.rand(2, 32, 32, 3), torch.randint(0, 4, (2, 32, 32), dtype=torch.uint8), 1e-4)
-        assert reads == []
-        assert float(loss) > 0
-    assert len(reads) == 1
+    batch = torch.rand(2, 32, 32, 3), torch.randint(0, 4, (2, 32, 32), dtype=torch.uint8)
+    with Copies():
+        loss = learner.step(*batch, 1e-4)
+        assert copies == []
+        assert float(loss * torch.tensor([2.0])) > 0
+    assert len(copies) == 2
