@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/pffnet demo
 
 test: .venv/.installed-dev browser
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow

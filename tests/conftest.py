@@ -1,7 +1,10 @@
+import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from huggingface_hub import constants
 from hypothesis import HealthCheck, settings
 
@@ -63,17 +66,33 @@ def real():
 
 
 @pytest.fixture(scope="session")
-def shapes(tmp_path_factory):
-    root = tmp_path_factory.mktemp("data") / "shapes"
-    draw_data_set(root, train=100, val=8, test=8)
-    return root
+def made_once(tmp_path_factory):
+    """A folder that the first test process to ask for it fills with `make(folder)`. The others wait."""
+    own = tmp_path_factory.getbasetemp()
+    common = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def find(name, make):
+        folder, done = common / "once" / name, common / f"{name}.done"
+        with FileLock(common / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # what a failed attempt left
+                make(folder)
+                done.touch()
+        return folder
+
+    return find
 
 
 @pytest.fixture(scope="session")
-def demo_run(shapes, tmp_path_factory):
+def shapes(made_once):
+    return made_once("shapes", lambda root: draw_data_set(root, train=100, val=8, test=8))
+
+
+@pytest.fixture(scope="session")
+def demo_run(shapes, made_once):
     """A short form of the demo's run. All tests share it, so none may change it."""
     recipe = ["model.backbone=resnet18", "train.steps=80", "train.batch_size=8", "train.crop=96", "train.validations=2"]
-    return pffnet.train(shapes, recipe, out=tmp_path_factory.mktemp("runs") / "demo")
+    return made_once("demo", lambda out: pffnet.train(shapes, recipe, out=out))
 
 
 @pytest.fixture(scope="session")
