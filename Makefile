@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install
 
 .PHONY: demo test test-slow lint docs browser
 
@@ -27,9 +28,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+	$(INSTALL) -e .
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[dev]"
+	$(INSTALL) -e ".[dev]"
 	touch $@ .venv/.installed

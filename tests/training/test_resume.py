@@ -22,12 +22,16 @@ from pffnet.training import loop
 from pffnet.training.learner import Learner
 
 EIGHT_STEPS = [*TINY, "train.steps=8", "train.validations=2"]
-# The command, with a checkpoint after every step, so that kills also land in writes.
-EAGER = [
-    sys.executable,
-    "-c",
-    "from pffnet.training import loop; loop.CHECKPOINT_SECONDS = 0; from pffnet.cli.main import main; main()",
-]
+# The command, with no export, and with a checkpoint after every step, so that kills also land in writes.
+EAGER_PROGRAM = """
+from pffnet.cli.main import main
+from pffnet.training import finish, loop
+
+finish.write_onnx = lambda *arguments: None
+loop.CHECKPOINT_SECONDS = 0
+main()
+"""
+EAGER = [sys.executable, "-c", EAGER_PROGRAM]
 
 pytestmark = pytest.mark.usefixtures("no_export")
 
