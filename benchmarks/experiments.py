@@ -14,7 +14,7 @@ import re
 import statistics
 from collections.abc import Iterable
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -106,14 +106,9 @@ def table(rows: list[list[Experiment]], split: str) -> str:
     header = ["Model", "Steps", "Rate", f"mIoU on `{split}`", "Boundary IoU", *(f"{d}, s" for d in DEVICES.values())]
     lines = []
     for seeds in rows:
-        # Until a row has been run at its best rate, it shows the rate at which it has the most seeds.
-        by_rate = (
-            [row for each in seeds for row in saved(**asdict(replace(each, rate=rate)))]
-            for rate in rate_scores(seeds[0].model)
-        )
-        if not (results := max(by_rate, key=len, default=[])):
+        if not (results := [row for each in seeds for row in saved(**asdict(each))]):
             continue
-        first = replace(seeds[0], rate=results[0]["rate"])
+        first = seeds[0]
         timed = (saved(model=first.model, backbone=first.backbone, device=device) for device in DEVICES)
         figures = (spread([row[key] for row in results]) for key in (split, f"{split}_boundary"))
         times = (f"{found[0]['step'] * first.steps:,.1f}" if found else "" for found in timed)
