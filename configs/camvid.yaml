@@ -22,6 +22,6 @@ model:
   edges: gat
 
 train:
-  steps: 910
+  steps: 3000
   batch_size: 4
   crop: 320
